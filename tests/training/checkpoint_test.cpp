@@ -132,6 +132,33 @@ TEST_CASE("a hand-written loop resumes through for_each_batch") {
   });
 }
 
+TEST_CASE("hand-written runs and fits, with or without finish, each resume in the right one") {
+  const auto by_hand = [](Trainer<Cpu>& trainer, std::int64_t last_epoch) {
+    while (trainer.state().epoch() <= last_epoch) {
+      EasyTrain::for_each_batch(trainer, data(), [&](const Batch<>& batch) {
+        EasyTrain::train_batch(trainer, batch);
+        trainer.step();
+      });
+      trainer.end_epoch();
+    }
+  };
+  check_resumes_anywhere([&](Model<>& /*model*/, Trainer<Cpu>& trainer) {
+    by_hand(trainer, 1);
+    trainer.finish();
+    by_hand(trainer, 2);
+    trainer.finish();
+  });
+  check_resumes_anywhere([&](Model<>& /*model*/, Trainer<Cpu>& trainer) {
+    EasyTrain::fit(trainer, 1, data());
+    trainer.finish();
+    EasyTrain::fit(trainer, 1, data());
+  });
+  check_resumes_anywhere([&](Model<>& /*model*/, Trainer<Cpu>& trainer) {
+    by_hand(trainer, 1);
+    EasyTrain::fit(trainer, 1, data());
+  });
+}
+
 TEST_CASE("a checkpoint of format 1 opens") {
   Model model{"m", network()};
   Trainer trainer{model, everything()};

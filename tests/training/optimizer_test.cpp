@@ -261,6 +261,32 @@ TEST_CASE("accumulated batches act as one large batch, a short last group includ
               fitted(regression().clip_norm(3), 15, 2));
 }
 
+TEST_CASE("batches with ignored labels or class weights add up to LibTorch's one large batch") {
+  const at::Tensor x = torch::randn({12, 5});
+  // The second batch of three counts for nothing, and the others unevenly.
+  const at::Tensor y = torch::tensor({0, 2, 2, 2, 2, 2, 1, 1, 0, 2, 1, 1});
+  for (const SoftmaxCrossEntropyOptions& options :
+       {SoftmaxCrossEntropyOptions{.ignore_index = 2}, {.class_weights = {1, 5, 0}}}) {
+    nn::Linear module{5, 3};
+    Model model{"m", Linear{3}};
+    load_from(model, *module);
+    Trainer trainer{model, TrainingConfig{SoftmaxCrossEntropyLoss{options}}
+                               .optimizer(Sgd{{.learning_rate = 1}})
+                               .accumulate(4)};
+    const TrainingResult result =
+        EasyTrain::fit(trainer, 1, ArrayDataset{wrap(x), wrap(y), {.batch_size = 3}});
+
+    const at::Tensor weights =
+        options.ignore_index ? at::Tensor{} : torch::tensor(options.class_weights);
+    const at::Tensor loss = at::cross_entropy_loss(module(x), y, weights, at::Reduction::Mean,
+                                                   options.ignore_index.value_or(-100));
+    loss.backward();
+    optim::SGD{module->parameters(), 1}.step();
+    check_same_weights(model.parameters(), *module, 1e-5);
+    CHECK(result.train_loss() == doctest::Approx(loss.item<double>()));
+  }
+}
+
 TEST_CASE("mixed precision sees each update, and leaves no mode behind") {
   for (const DataType type : {DataType::bfloat16, DataType::float16}) {
     OneWeight problem{{.type = type, .initial_scale = 1024}};

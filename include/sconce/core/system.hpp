@@ -28,6 +28,12 @@ inline bool flush_to_disk(std::FILE* file) {
   return std::fflush(file) == 0 && ::fsync(::fileno(file)) == 0;
 }
 
+/// Reads at `offset` without moving the file's position, so threads may share it. Returns the count
+/// of bytes, which is short at the file's end, or -1.
+inline std::int64_t read_at(std::FILE* file, void* to, std::size_t bytes, std::int64_t offset) {
+  return ::pread(::fileno(file), to, bytes, offset);
+}
+
 /// Makes a rename inside `directory` survive a power cut, on file systems that can.
 inline void flush_directory(const char* directory) {
   const int descriptor = ::open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <ATen/Parallel.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/empty.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <cstdio>
@@ -97,10 +99,9 @@ inline Layout checked_layout(const Entry& entry) {
   return {known->type, *entry.shape, entry.offsets[0], entry.offsets[1]};
 }
 
-/// The order of the tensors' data, which must fill `data_bytes` with no gap or overlap.
-inline std::vector<std::size_t> checked_order(const Header& header,
-                                              const std::vector<Layout>& layouts,
-                                              std::uint64_t data_bytes) {
+/// The tensors' data must fill `data_bytes` with no gap or overlap.
+inline void check_coverage(const Header& header, const std::vector<Layout>& layouts,
+                           std::uint64_t data_bytes) {
   std::vector<std::size_t> order(layouts.size());
   std::iota(order.begin(), order.end(), std::size_t{0});
   std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
@@ -118,7 +119,40 @@ inline std::vector<std::size_t> checked_order(const Header& header,
     fail(std::cmp_greater(end, data_bytes) ? "truncated: " : "", "expected ", end,
          " bytes of tensor data, got ", data_bytes);
   }
-  return order;
+}
+
+/// Fills `tensors` from their places after `start`. Faulting fresh pages in is most of the cost, so
+/// large files are read on all threads.
+inline void read_data(std::FILE* file, std::int64_t start, const std::vector<Layout>& layouts,
+                      const Contents& contents) {
+  struct Piece {
+    char* to;
+    std::int64_t offset, bytes;
+  };
+  constexpr std::int64_t piece_bytes = 2 << 20;
+  std::vector<Piece> pieces;
+  std::int64_t total = 0;
+  for (std::size_t i = 0; i < layouts.size(); ++i) {
+    auto* data = static_cast<char*>(contents.tensors[i].second.mutable_data_ptr());
+    const std::int64_t bytes = layouts[i].end - layouts[i].begin;
+    for (std::int64_t done = 0; done < bytes; done += piece_bytes)
+      pieces.push_back(
+          {data + done, start + layouts[i].begin + done, std::min(piece_bytes, bytes - done)});
+    total += bytes;
+  }
+  std::atomic<std::size_t> next = 0;
+  at::parallel_for(
+      0, total / piece_bytes + 1, 1, [&](std::int64_t /*begin*/, std::int64_t /*end*/) {
+        for (std::size_t i = next++; i < pieces.size(); i = next++) {
+          for (Piece rest = pieces[i]; rest.bytes > 0;) {
+            const std::int64_t got =
+                system::read_at(file, rest.to, static_cast<std::size_t>(rest.bytes), rest.offset);
+            if (got <= 0)
+              fail("cannot read: ", got < 0 ? last_system_error() : "it shrank while open");
+            rest = {rest.to + got, rest.offset + got, rest.bytes - got};
+          }
+        }
+      });
 }
 
 /// The tensors in the header's order. Nothing is allocated for them until all of it is checked.
@@ -139,13 +173,14 @@ inline Contents read(const std::filesystem::path& path) try {
   for (const Entry& entry : header.entries) layouts.push_back(checked_layout(entry));
 
   Contents contents{.tensors = {}, .metadata = std::move(header.metadata)};
-  contents.tensors.resize(layouts.size());
-  for (const std::size_t i : checked_order(header, layouts, remaining)) {
-    at::Tensor tensor = at::empty(layouts[i].shape, layouts[i].type);
-    read_bytes(file.get(), tensor.mutable_data_ptr(), tensor.nbytes());
+  check_coverage(header, layouts, remaining);
+  for (std::size_t i = 0; i < layouts.size(); ++i)
+    contents.tensors.emplace_back(std::move(header.entries[i].name),
+                                  at::empty(layouts[i].shape, layouts[i].type));
+  read_data(file.get(), std::ftell(file.get()), layouts, contents);
+  for (auto& [name, tensor] : contents.tensors) {
     // Any byte but 0 and 1 would be undefined behaviour as a bool.
-    if (layouts[i].type == c10::kBool) tensor = tensor.view(c10::kByte).ne(0);
-    contents.tensors[i] = {std::move(header.entries[i].name), std::move(tensor)};
+    if (tensor.scalar_type() == c10::kBool) tensor = tensor.view(c10::kByte).ne(0);
   }
   return contents;
 } catch (const std::runtime_error& error) {

@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <ranges>
 #include <sconce/ndarray/ndarray.hpp>
+#include <type_traits>
 
 namespace sconce {
 
@@ -18,12 +19,16 @@ namespace detail {
 
 template <ArrayRange R>
 auto join(std::string_view who, R&& arrays, const auto& function) {
-  c10::SmallVector<at::Tensor, 8> tensors;
-  for (const auto& array : arrays) tensors.push_back(array.tensor());
-  try {
-    return std::ranges::range_value_t<R>{function(at::TensorList{tensors})};
-  } catch (const c10::Error& error) {
-    explain(error, who, tensors);
+  using A = std::ranges::range_value_t<R>;
+  if constexpr (std::ranges::contiguous_range<R>) {
+    // An array is nothing but its tensor, and counting references costs 6% of a small join.
+    static_assert(sizeof(A) == sizeof(at::Tensor) && std::is_standard_layout_v<A>);
+    const auto* first = reinterpret_cast<const at::Tensor*>(std::ranges::data(arrays));
+    return A{guarded(who, function, at::TensorList{first, std::ranges::size(arrays)})};
+  } else {
+    c10::SmallVector<at::Tensor, 8> tensors;
+    for (const auto& array : arrays) tensors.push_back(array.tensor());
+    return A{guarded(who, function, at::TensorList{tensors})};
   }
 }
 

@@ -15,9 +15,8 @@
 
 namespace sconce::detail::checkpoint {
 
-/// The format's version, under `version_key` in the file's metadata.
+/// The format's version, under `checkpoint_key` in the file's metadata.
 inline constexpr std::string_view version = "1";
-inline constexpr std::string_view version_key = checkpoint_key;
 inline constexpr std::string_view weights_prefix = "model.";
 inline constexpr std::string_view file_prefix = "checkpoint-";
 
@@ -28,7 +27,7 @@ struct Contents {
 
 inline void write(const std::filesystem::path& path, const Contents& contents) {
   safetensors::Contents file{.tensors = {},
-                             .metadata = {{std::string{version_key}, std::string{version}}}};
+                             .metadata = {{std::string{checkpoint_key}, std::string{version}}}};
   for (const auto& [name, values] : contents.weights)
     file.tensors.emplace_back(text(weights_prefix, name), values);
   file.tensors.insert(file.tensors.end(), contents.state.begin(), contents.state.end());
@@ -37,7 +36,7 @@ inline void write(const std::filesystem::path& path, const Contents& contents) {
 
 inline Contents read(const std::filesystem::path& path) {
   safetensors::Contents file = safetensors::read(path);
-  const std::string& found = file.metadata[std::string{version_key}];
+  const std::string& found = file.metadata[std::string{checkpoint_key}];
   if (found.empty())
     fail(path.string(), ": expected a checkpoint, got plain weights, which Model::load reads");
   if (found != version)

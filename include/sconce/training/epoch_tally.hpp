@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/stack.h>
 
 #include <bit>
@@ -7,6 +8,7 @@
 #include <cstdint>
 #include <sconce/training/evaluator.hpp>
 #include <sconce/training/evaluators/running_mean.hpp>
+#include <sconce/training/loss.hpp>
 #include <sconce/training/training_result.hpp>
 #include <stdexcept>
 #include <string_view>
@@ -49,16 +51,16 @@ class EpochTally {
   EpochTally(std::string_view phase, std::int64_t epoch, std::vector<AnyEvaluator> evaluators)
       : phase_{phase}, epoch_{epoch}, evaluators_{std::move(evaluators)} {}
 
-  /// Adds the loss of `records` records, and throws if it is not finite. An accelerator's losses
+  /// Adds the loss of a batch, and throws if it is not finite. An accelerator's losses
   /// are read in groups, since each read makes the host wait.
-  void add_loss(const at::Tensor& loss, std::int64_t records, std::int64_t batch) {
+  void add_loss(const at::Tensor& loss, const Share& share, std::int64_t batch) {
     if (loss.is_meta()) return;
     if (loss.is_cpu()) {
       return accept(
           loss.scalar_type() == at::kFloat ? *loss.const_data_ptr<float>() : loss.item<double>(),
-          records, batch);
+          share, batch);
     }
-    unread_.push_back({loss.detach().reshape({}).to(at::kFloat), records, batch});
+    unread_.push_back({loss.detach().reshape({}).to(at::kFloat), share, batch});
     if (unread_.size() == most_unread) read_losses();
   }
 
@@ -75,6 +77,7 @@ class EpochTally {
   void persist(Archive& archive) {
     read_losses();
     archive("loss", loss_);
+    archive("divisors", divisors_);
     archive("evaluated", evaluated_);
     for (AnyEvaluator& evaluator : evaluators_) archive("evaluator." + evaluator.name(), evaluator);
   }
@@ -83,7 +86,7 @@ class EpochTally {
   [[nodiscard]] std::vector<Metric> metrics() {
     read_losses();
     std::vector<Metric> metrics;
-    if (records() > 0) metrics.push_back({std::string{loss_metric}, loss_.value(), Goal::minimize});
+    if (records() > 0) metrics.push_back({std::string{loss_metric}, mean_loss(), Goal::minimize});
     if (!evaluated_) return metrics;
     for (const AnyEvaluator& evaluator : evaluators_) {
       if (auto metric = evaluator.metric()) metrics.push_back(std::move(*metric));
@@ -94,13 +97,20 @@ class EpochTally {
  private:
   struct Unread {
     at::Tensor loss;
-    std::int64_t records, batch;
+    Share share;
+    std::int64_t batch;
   };
   static constexpr std::size_t most_unread = 64;
 
-  void accept(double loss, std::int64_t records, std::int64_t batch) {
+  void accept(double loss, const Share& share, std::int64_t batch) {
     if (!is_finite(loss)) throw DivergenceError{loss, phase_, epoch_, batch};
-    loss_.add(loss * static_cast<double>(records), records);
+    loss_.add(loss * share.weight(), share.records);
+    if (share.divisor) divisors_.add(at::scalar_tensor(*share.divisor, at::kDouble));
+  }
+
+  [[nodiscard]] double mean_loss() const {
+    const double divisor = divisors_.number();
+    return divisor > 0 ? loss_.value() * static_cast<double>(records()) / divisor : loss_.value();
   }
 
   void read_losses() {
@@ -111,7 +121,7 @@ class EpochTally {
     for (const Unread& unread : batches) losses.push_back(unread.loss);
     const at::Tensor values = at::stack(losses).cpu();
     const auto* value = values.const_data_ptr<float>();
-    for (const Unread& unread : batches) accept(*value++, unread.records, unread.batch);
+    for (const Unread& unread : batches) accept(*value++, unread.share, unread.batch);
   }
 
   std::string_view phase_;
@@ -119,6 +129,7 @@ class EpochTally {
   std::vector<AnyEvaluator> evaluators_;
   bool evaluated_ = false;
   RunningMean loss_;
+  DeviceSum divisors_;
 
   std::vector<Unread> unread_;
 };

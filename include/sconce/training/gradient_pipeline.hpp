@@ -12,6 +12,7 @@
 #include <optional>
 #include <sconce/nn/parameter_table.hpp>
 #include <sconce/training/archive.hpp>
+#include <sconce/training/loss.hpp>
 #include <utility>
 #include <vector>
 
@@ -52,11 +53,12 @@ class GradientPipeline {
   /// Whether some batches await their update.
   [[nodiscard]] bool has_pending() const { return batches_ > 0; }
 
-  /// The factor for the backward pass of a batch of `records`, which makes the accumulated
+  /// The factor for the backward pass of a batch, which makes the accumulated
   /// gradient that of one large batch.
-  double backward_factor(std::int64_t records) {
-    if (batches_ == 0) first_records_ = records;
-    share_ = static_cast<double>(records) / static_cast<double>(first_records_);
+  double backward_factor(const Share& batch) {
+    if (batches_ == 0) first_records_ = batch.records;
+    share_ =
+        options_.batches_per_update == 1 ? 1 : batch.weight() / static_cast<double>(first_records_);
     return scale_ * *share_;
   }
 
@@ -73,7 +75,7 @@ class GradientPipeline {
 
   /// Makes the gradients ready for an update. Returns false if they overflowed or are gone.
   bool finish(const ParameterList& parameters) {
-    const double divisor = scale_ * shares_;
+    const double divisor = scale_ * (shares_ > 0 ? shares_ : 1);
     discard();
     if (divisor == 1 && !options_.scales_loss() && !options_.clip_norm && !options_.clip_value)
       return true;

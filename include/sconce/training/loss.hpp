@@ -1,7 +1,9 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <sconce/training/scoring.hpp>
 #include <utility>
 
@@ -21,6 +23,28 @@ AnyLoss erase_loss(L loss) {
   return [loss = std::move(loss)](const Tensors& predictions, const Tensors& labels) {
     return score("The loss", loss, predictions, labels);
   };
+}
+
+/// How much a batch's loss counts among others: by its records, unless its mean divides by
+/// something else, such as the labels that are not ignored.
+struct Share {
+  std::int64_t records = 1;
+  std::optional<double> divisor{};
+
+  [[nodiscard]] double weight() const { return divisor.value_or(static_cast<double>(records)); }
+};
+
+using LossDivisor = std::function<std::optional<double>(const Tensors&, const Tensors&)>;
+
+template <Loss L>
+LossDivisor divisor_of(const L& loss) {
+  if constexpr (requires(at::Tensor tensor) { loss.divisor(tensor, tensor); }) {
+    return [loss](const Tensors& predictions, const Tensors& labels) {
+      return loss.divisor(predictions.front(), labels.front());
+    };
+  } else {
+    return [](const Tensors& /*predictions*/, const Tensors& /*labels*/) { return std::nullopt; };
+  }
 }
 
 /// The base of library losses, whose logic is `Derived::compute(predictions, labels)` on tensors.

@@ -23,7 +23,10 @@ class TrainingConfig {
     static_assert(Loss<L>,
                   "sconce: a loss needs NDArray<D> operator()(const NDArray<D>& predictions, "
                   "const NDArray<D>& labels) const");
-    if constexpr (Loss<L>) loss_ = detail::erase_loss(std::move(loss));
+    if constexpr (Loss<L>) {
+      loss_divisor_ = detail::divisor_of(loss);
+      loss_ = detail::erase_loss(std::move(loss));
+    }
     optimizer(Adam{});
   }
 
@@ -113,6 +116,7 @@ class TrainingConfig {
   static detail::OptionCheck check() { return detail::OptionCheck{"TrainingConfig"}; }
 
   detail::AnyLoss loss_;
+  detail::LossDivisor loss_divisor_;
   detail::GradientOptions gradients_;
   std::vector<detail::OptimizerRule> optimizers_;
   std::vector<InitializerRule> initializers_;

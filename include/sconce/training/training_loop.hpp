@@ -9,6 +9,7 @@
 #include <sconce/ndarray/gradient_collector.hpp>
 #include <sconce/training/checkpoint_files.hpp>
 #include <sconce/training/random_state.hpp>
+#include <sconce/training/resumption.hpp>
 #include <sconce/training/training_config.hpp>
 #include <sconce/training/training_state.hpp>
 #include <utility>
@@ -37,13 +38,13 @@ class TrainingLoop final : public TrainingState {
   Tensors forward(const Tensors& inputs, Mode mode) {
     if (!network().initialized()) initialize(inputs);
     join_run(mode);
-    if (resume_point_ && !saved_run_) {
+    if (is_in_mid_epoch() && !resumption_.waiting()) {
       reject("Trainer: expected to go on from batch ", training_.batch(),
              " of a checkpoint, got a loop from the start; use EasyTrain::for_each_batch");
     }
     if (!epoch_start_) epoch_start_ = Clock::now();
     validating_ = mode == Mode::inference;
-    if (validating_ && !saved_run_) flush();
+    if (validating_ && !resumption_.waiting()) flush();
 
     const c10::AutoGradMode recording{!validating_ && c10::GradMode::is_enabled()};
     const auto& precision = config_.gradients_.precision;
@@ -63,13 +64,14 @@ class TrainingLoop final : public TrainingState {
     const at::Tensor& sample = labels.empty() ? predictions.front() : labels.front();
     const std::int64_t records = sample.dim() == 0 ? 1 : std::max<std::int64_t>(sample.size(0), 1);
     Progress& progress = validating_ ? validation_ : training_;
-    progress.tally_.add_loss(loss, records, progress.batch());
+    const Share share{records, config_.loss_divisor_(predictions, labels)};
+    progress.tally_.add_loss(loss, share, progress.batch());
     progress.tally_.evaluate(predictions, labels);
     if (validating_) {
       notify(Event::validation_batch);
       ++progress.finished_;
     } else {
-      batch_records_ = records;
+      batch_share_ = share;
     }
     return loss;
   }
@@ -77,9 +79,9 @@ class TrainingLoop final : public TrainingState {
   void backward(const at::Tensor& loss) {
     require_scalar(loss);
     // A loss made without `loss` stands for the batch; one made from it is only checked.
-    training_.tally_.add_loss(loss, batch_records_ ? 0 : 1, training_.batch());
+    training_.tally_.add_loss(loss, {.records = batch_share_ ? 0 : 1}, training_.batch());
     detail::backward("Trainer::backward", loss,
-                     gradients_.backward_factor(batch_records_.value_or(1)));
+                     gradients_.backward_factor(batch_share_.value_or(Share{})));
   }
 
   void step() {
@@ -93,31 +95,37 @@ class TrainingLoop final : public TrainingState {
     notify(Event::training_batch);
     if (due) update(usable);
     ++training_.finished_;
-    batch_records_.reset();
+    batch_share_.reset();
     notify(Event::safe_point);
   }
 
   void clear_gradients() {
     optimizers_.clear_gradients();
     gradients_.discard();
-    batch_records_.reset();
+    batch_share_.reset();
   }
 
   /// Starts a run, dropping whatever an interrupted one left of its last epoch. Returns false for a
   /// run that had ended before the resumed checkpoint was saved.
   bool begin(std::optional<std::int64_t> epochs) {
-    ++runs_;
-    if (epochs && saved_run_ && runs_ < *saved_run_) return false;
-    resumed_ = std::exchange(saved_run_, std::nullopt).has_value();
-    if (resumed_) {
+    if (epochs) {
+      if (!is_in_mid_epoch()) join_spent_run();
+      resumption_.count_call();
+    }
+    if (epochs && resumption_.catching_up()) {
+      finish();
+      return false;
+    }
+    const std::optional<RandomState> saved_random = resumption_.begin_run();
+    resumed_ = saved_random.has_value();
+    if (saved_random) {
       // Not before: on its way here the program may freeze and unfreeze, which clears gradients.
       optimizers_.restore_gradients();
       validation_ = fresh("validation batch");
-      if (epochs) saved_random_.restore(network().device());
+      if (epochs) saved_random->restore(network().device());
     } else {
       clear_gradients();
       restart_epoch();
-      resume_point_.reset();
       epoch_start_.reset();
       stopping_ = false;
       epochs_before_run_ = result_.epochs();
@@ -133,7 +141,7 @@ class TrainingLoop final : public TrainingState {
   std::int64_t start_pass(Mode mode, std::optional<std::int64_t> batches) {
     join_run(mode);
     Progress& progress = mode == Mode::training ? training_ : validation_;
-    const bool resuming = mode == Mode::training && resume_point_;
+    const bool resuming = mode == Mode::training && is_in_mid_epoch();
     if (resuming && progress.batches_ != batches) {
       reject("Trainer: expected the checkpoint's ", progress.batches_.value_or(0),
              " batches in an epoch, got ", batches.value_or(0),
@@ -149,11 +157,10 @@ class TrainingLoop final : public TrainingState {
   }
 
   void rejoin() {
-    if (const auto point = std::exchange(resume_point_, std::nullopt))
-      point->restore(network().device());
+    if (const auto point = resumption_.take_mid_epoch()) point->restore(network().device());
   }
 
-  [[nodiscard]] bool is_in_mid_epoch() const { return resume_point_.has_value(); }
+  [[nodiscard]] bool is_in_mid_epoch() const { return resumption_.mid_epoch().has_value(); }
 
   EpochResult end_epoch() {
     flush();
@@ -171,7 +178,8 @@ class TrainingLoop final : public TrainingState {
   }
 
   void finish() {
-    if (saved_run_) begin(std::nullopt);  // The checkpoint had left nothing to train.
+    join_spent_run();
+    resumption_.count_call();
     if (std::exchange(running_, false)) notify(Event::training_end);
   }
 
@@ -186,9 +194,8 @@ class TrainingLoop final : public TrainingState {
           "save_checkpoint: expected the end of an epoch, or batches from "
           "EasyTrain::for_each_batch, got a place in the data that could not be found again");
     }
-    RandomState random = resume_point_.value_or(RandomState::capture(network().device()));
-    checkpoint::write(file,
-                      {weights_of(network()), saved_state(random, saved_run_.value_or(runs_))});
+    RandomState random = resumption_.mid_epoch().value_or(RandomState::capture(network().device()));
+    checkpoint::write(file, {weights_of(network()), saved_state(random, resumption_.run())});
   }
 
   /// If the checkpoint does not fit, it throws and changes nothing.
@@ -207,13 +214,11 @@ class TrainingLoop final : public TrainingState {
       set_weights(network(), std::move(contents.weights), "the file");
     } catch (const std::exception& error) {
       persist(undo, random, run);
-      if (!saved_run_) optimizers_.forget_saved_gradients();
+      if (!resumption_.waiting()) optimizers_.forget_saved_gradients();
       fail(file.string(), ": cannot resume: ", error.what());
     }
     random.restore(network().device());
-    saved_random_ = random;
-    resume_point_ = training_.finished_ > 0 ? std::optional{random} : std::nullopt;
-    saved_run_ = run;
+    resumption_.await(run, random, training_.finished_ > 0);
     running_ = false;
   }
 
@@ -226,16 +231,14 @@ class TrainingLoop final : public TrainingState {
     }
   }
 
-  /// Begins a run if none is going. A validation that came before the checkpoint's run is only
-  /// counted, so that the checkpoint is still there when its own run begins.
+  /// Begins a run if none is going. A validation that came before the checkpoint's run begins none.
   void join_run(Mode mode) {
-    if (running_) return;
-    if (mode == Mode::inference && saved_run_ && runs_ + 1 < *saved_run_) {
-      ++runs_;
-      running_ = true;
-      return;
-    }
-    begin(std::nullopt);
+    if (!running_ && (mode == Mode::training || !resumption_.catching_up())) begin(std::nullopt);
+  }
+
+  /// Takes up the checkpoint of a hand-written run that had no batch left to train on.
+  void join_spent_run() {
+    if (resumption_.waiting() && !resumption_.catching_up()) begin(std::nullopt);
   }
 
   void notify(Event event) {
@@ -291,17 +294,13 @@ class TrainingLoop final : public TrainingState {
   std::vector<AnyEvaluator> last_evaluators_;
   std::optional<Clock::time_point> epoch_start_;
   std::optional<Event> event_;
-  std::optional<std::int64_t> batch_records_;
+  std::optional<Share> batch_share_;
   bool running_ = false;
   bool validating_ = false;
 
-  std::int64_t runs_ = 0;
   std::int64_t epochs_before_run_ = 0;
   RandomState pass_start_;
-  // Set by a checkpoint: its run and its random state, which is a resume point in mid-epoch.
-  RandomState saved_random_;
-  std::optional<std::int64_t> saved_run_;
-  std::optional<RandomState> resume_point_;
+  Resumption resumption_;
 };
 
 }  // namespace sconce::detail

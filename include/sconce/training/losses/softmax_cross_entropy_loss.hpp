@@ -9,6 +9,7 @@
 #include <sconce/plan/cross_entropy.hpp>
 #include <sconce/training/labels.hpp>
 #include <sconce/training/loss.hpp>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -38,16 +39,50 @@ class SoftmaxCrossEntropyLoss : public detail::LossFunction<SoftmaxCrossEntropyL
     if (!options.class_weights.empty()) weights_ = create(options.class_weights).tensor();
   }
 
+  /// What the mean divides by, if that is not the number of rows. A `Trainer` weights batches by
+  /// it.
+  [[nodiscard]] std::optional<double> divisor(const at::Tensor& predictions,
+                                              const at::Tensor& labels) const {
+    if (!is_uneven() || labels.is_meta()) return std::nullopt;
+    const auto rows = checked_rows(predictions, labels);
+    if (rows.has_probabilities()) return std::nullopt;
+    return total_weight(checked_classes(rows));
+  }
+
  private:
   friend LossFunction;
 
-  [[nodiscard]] at::Tensor compute(const at::Tensor& predictions, const at::Tensor& labels) const {
-    const auto rows = detail::class_rows(name, predictions, labels, options_.class_axis);
+  [[nodiscard]] bool is_uneven() const { return options_.ignore_index || weights_.defined(); }
+
+  [[nodiscard]] detail::ClassRows checked_rows(const at::Tensor& predictions,
+                                               const at::Tensor& labels) const {
+    auto rows = detail::class_rows(name, predictions, labels, options_.class_axis);
     if (weights_.defined() && weights_.numel() != rows.classes()) {
       detail::reject(name, ": expected ", weights_.numel(),
                      " classes, as class_weights has, got predictions of shape ",
                      detail::shape_of(predictions));
     }
+    return rows;
+  }
+
+  [[nodiscard]] at::Tensor checked_classes(const detail::ClassRows& rows) const {
+    return detail::checked_indices(name, rows.labels,
+                                   {"labels", 0, rows.classes() - 1, options_.ignore_index});
+  }
+
+  [[nodiscard]] double total_weight(const at::Tensor& classes) const {
+    const at::Tensor on_host = classes.cpu().contiguous();
+    double total = 0;
+    for (const std::int64_t label : std::span{on_host.const_data_ptr<std::int64_t>(),
+                                              static_cast<std::size_t>(on_host.numel())}) {
+      if (label != options_.ignore_index)
+        total += weights_.defined() ? options_.class_weights[label] : 1;
+    }
+    return total;
+  }
+
+  [[nodiscard]] at::Tensor compute(const at::Tensor& predictions, const at::Tensor& labels) const {
+    const auto rows = checked_rows(predictions, labels);
     const at::Tensor weights = weights_.defined() ? weights_.to(predictions.options()) : weights_;
     const auto general = [&](const at::Tensor& targets) {
       return at::cross_entropy_loss(
@@ -57,15 +92,12 @@ class SoftmaxCrossEntropyLoss : public detail::LossFunction<SoftmaxCrossEntropyL
     };
     if (rows.has_probabilities()) return general(rows.labels);
 
-    const at::Tensor classes = detail::checked_indices(
-        name, rows.labels, {"labels", 0, rows.classes() - 1, options_.ignore_index});
-    if (options_.ignore_index) {
-      // LibTorch divides 0 by 0 here, which would stop training as if it had diverged.
-      return general(classes).masked_fill(classes.eq(*options_.ignore_index).all(), 0);
-    }
-    return weights.defined() || options_.label_smoothing > 0
-               ? general(classes)
-               : plan::cross_entropy(rows.scores, classes);
+    const at::Tensor classes = checked_classes(rows);
+    // LibTorch would divide 0 by 0, which would stop training as if it had diverged.
+    if (is_uneven() && !classes.is_meta() && total_weight(classes) == 0)
+      return rows.scores.narrow(0, 0, 0).sum();
+    return is_uneven() || options_.label_smoothing > 0 ? general(classes)
+                                                       : plan::cross_entropy(rows.scores, classes);
   }
 
   SoftmaxCrossEntropyOptions options_;
