@@ -89,15 +89,126 @@ Shape volumes(std::int64_t batch, std::int64_t n) {
   return {2, n / 4, batch / 2 + 3, batch / 2 + 3, batch / 2 + 3};
 }
 
+using N = std::int64_t;
+
+auto adder(Works& works) {
+  return [&works](const std::string& name, auto shape, auto block, auto module) {
+    add(
+        works, name, shape, [=](N n) { return Model<>{"layer", block(n)}; },
+        [=](N n) { return twin(module(n)); });
+  };
+}
+
+/// A layer without options that depend on the input's size.
+void add_fixed(Works& works, const std::string& name, Shape (*shape)(N, N), const auto& block,
+               const auto& module) {
+  adder(works)(name, shape, [=](N) { return block; }, [=](N) { return module; });
+}
+
+/// A twin written by hand, as LibTorch has no such module.
+Twin formula(const std::vector<std::pair<std::string, std::shared_ptr<nn::Module>>>& children,
+             std::function<torch::Tensor(const torch::Tensor&)> forward) {
+  auto module = std::make_shared<nn::Module>();
+  for (const auto& [name, child] : children) module->register_module(name, child);
+  return {module, std::move(forward)};
+}
+
+void add_other_ranks(Works& works) {
+  const auto layer = adder(works);
+  layer(
+      "ConvTranspose1d", signals, [](N n) { return ConvTranspose1d{{.filters = n, .kernel = 3}}; },
+      [](N n) { return nn::ConvTranspose1d{n, n, 3}; });
+  layer(
+      "ConvTranspose3d", volumes, [](N) { return ConvTranspose3d{{.filters = 8, .kernel = 2}}; },
+      [](N n) { return nn::ConvTranspose3d{n / 4, 8, 2}; });
+  add_fixed(works, "MaxPool1d", signals, MaxPool1d{2}, nn::MaxPool1d{2});
+  add_fixed(works, "MaxPool3d", volumes, MaxPool3d{2}, nn::MaxPool3d{2});
+  add_fixed(works, "AvgPool1d", signals, AvgPool1d{2}, nn::AvgPool1d{2});
+  add_fixed(works, "AvgPool3d", volumes, AvgPool3d{2}, nn::AvgPool3d{2});
+  add_fixed(works, "LpPool1d", signals, LpPool1d{2}, nn::LPPool1d{2, 2});
+  add_fixed(works, "LpPool3d", volumes, LpPool3d{2}, nn::LPPool3d{2, 2});
+  add_fixed(works, "AdaptiveAvgPool1d", signals, AdaptiveAvgPool1d{3}, nn::AdaptiveAvgPool1d{3});
+  add_fixed(works, "AdaptiveAvgPool3d", volumes, AdaptiveAvgPool3d{3}, nn::AdaptiveAvgPool3d{3});
+  add_fixed(works, "AdaptiveMaxPool1d", signals, AdaptiveMaxPool1d{3}, nn::AdaptiveMaxPool1d{3});
+  add_fixed(works, "AdaptiveMaxPool2d", images, AdaptiveMaxPool2d{3}, nn::AdaptiveMaxPool2d{3});
+  add_fixed(works, "AdaptiveMaxPool3d", volumes, AdaptiveMaxPool3d{3}, nn::AdaptiveMaxPool3d{3});
+  add_fixed(works, "GlobalAvgPool", images, GlobalAvgPool{},
+            nn::Sequential{nn::AdaptiveAvgPool2d{1}, nn::Flatten{}});
+  add_fixed(works, "GlobalMaxPool", images, GlobalMaxPool{},
+            nn::Sequential{nn::AdaptiveMaxPool2d{1}, nn::Flatten{}});
+}
+
+void add_activations(Works& works) {
+  add_fixed(works, "Relu", rows, Relu{}, nn::ReLU{});
+  add_fixed(works, "Relu6", rows, Relu6{}, nn::ReLU6{});
+  add_fixed(works, "LeakyRelu", rows, LeakyRelu{}, nn::LeakyReLU{});
+  add_fixed(works, "Elu", rows, Elu{}, nn::ELU{});
+  add_fixed(works, "Selu", rows, Selu{}, nn::SELU{});
+  add_fixed(works, "Silu", rows, Silu{}, nn::SiLU{});
+  add_fixed(works, "Mish", rows, Mish{}, nn::Mish{});
+  add_fixed(works, "Sigmoid", rows, Sigmoid{}, nn::Sigmoid{});
+  add_fixed(works, "Tanh", rows, Tanh{}, nn::Tanh{});
+  add_fixed(works, "Softplus", rows, Softplus{}, nn::Softplus{});
+  add_fixed(works, "Softsign", rows, Softsign{}, nn::Softsign{});
+  add_fixed(works, "Softmax", rows, Softmax{}, nn::Softmax{-1});
+}
+
+/// Lets a decoder take one input, as both its target and its memory.
+struct SelfDecoder {
+  TransformerDecoderLayer layer;
+  void visit(Visitor& v) { v("layer", layer); }
+  NDArray<Cpu> forward(const NDArray<Cpu>& x, Context<Cpu>& context) const {
+    return layer.forward(NDList{x, x}, context).head();
+  }
+};
+
+void add_compositions(Works& works) {
+  add(
+      works, "RmsNorm", steps, [](N) { return Model<>{"layer", RmsNorm{}}; },
+      [](N n) {
+        auto module = std::make_shared<nn::Module>();
+        return Twin{module, [n, weight = module->register_parameter("weight", torch::ones(n))](
+                                auto& x) { return torch::rms_norm(x, n, weight); }};
+      });
+  add(
+      works, "Residual", rows, [](N n) { return Model<>{"layer", Residual{Linear{n}}}; },
+      [](N n) {
+        nn::Linear body{n, n};
+        return formula({{"body", body.ptr()}}, [body](auto& x) mutable { return body(x) + x; });
+      });
+  add(
+      works, "Parallel", rows,
+      [](N n) { return Model<>{"layer", Parallel{Concat{1}, Linear{n}, Tanh{}}}; },
+      [](N n) {
+        nn::Linear first{n, n};
+        return formula({{"0", first.ptr()}},
+                       [first](auto& x) mutable { return torch::cat({first(x), x.tanh()}, 1); });
+      });
+  add(
+      works, "TransformerDecoderLayer", steps,
+      [](N n) {
+        return Model<>{"layer", SelfDecoder{TransformerDecoderLayer{
+                                    {.size = n, .heads = 4, .feed_forward = 4 * n, .dropout = 0}}}};
+      },
+      [](N n) {
+        nn::TransformerDecoderLayer layer{
+            nn::TransformerDecoderLayerOptions{n, 4}.dim_feedforward(4 * n).dropout(0)};
+        return formula({{"layer", layer.ptr()}}, [layer, mask = torch::Tensor{}](auto& x) mutable {
+          if (!mask.defined())
+            mask = nn::TransformerImpl::generate_square_subsequent_mask(x.size(1));
+          const torch::Tensor steps_first = x.transpose(0, 1);
+          return layer(steps_first, steps_first, mask).transpose(0, 1);
+        });
+      });
+}
+
 }  // namespace
 
 void add_layers(Works& works) {
-  const auto layer = [&](const std::string& name, auto shape, auto block, auto module) {
-    add(
-        works, name, shape, [=](std::int64_t n) { return Model<>{"layer", block(n)}; },
-        [=](std::int64_t n) { return twin(module(n)); });
-  };
-  using N = std::int64_t;
+  add_other_ranks(works);
+  add_activations(works);
+  add_compositions(works);
+  const auto layer = adder(works);
   layer("Linear", rows, [](N n) { return Linear{n}; }, [](N n) { return nn::Linear{n, n}; });
   layer(
       "Conv1d", signals, [](N n) { return Conv1d{{.filters = n, .kernel = 3}}; },

@@ -1,22 +1,71 @@
-// Optimizer steps, losses with their gradients, and array operations.
+// Optimizer steps, losses with their gradients, and evaluators.
 
 #include <memory>
 
 #include "networks.hpp"
-#include "work.hpp"
+#include "pairs.hpp"
 
 namespace bench {
 namespace {
 
 using namespace sconce;
-using HostArray = NDArray<Cpu>;
 using torch::Tensor;
 namespace F = torch::nn::functional;
 namespace optim = torch::optim;
 
+/// PyTorch's rule in ATen, as LibTorch has no Adadelta.
+class PlainAdadelta {
+ public:
+  PlainAdadelta(std::vector<Tensor> weights, double rho) : weights_{std::move(weights)}, rho_{rho} {
+    for (const Tensor& w : weights_)
+      averages_.emplace_back(torch::zeros_like(w), torch::zeros_like(w));
+  }
+
+  void step() {
+    const torch::NoGradGuard unrecorded;
+    for (std::size_t i = 0; i < weights_.size(); ++i) {
+      const auto& [squares, changes] = averages_[i];
+      const Tensor& g = weights_[i].grad();
+      squares.mul_(rho_).addcmul_(g, g, 1 - rho_);
+      const Tensor change = changes.add(1e-6).sqrt_().div_(squares.add(1e-6).sqrt_()).mul_(g);
+      changes.mul_(rho_).addcmul_(change, change, 1 - rho_);
+      weights_[i].sub_(change);
+    }
+  }
+
+ private:
+  std::vector<Tensor> weights_;
+  std::vector<std::pair<Tensor, Tensor>> averages_;
+  double rho_;
+};
+
+/// SGD after one of LibTorch's two ways to clip.
+struct ClippedSgd {
+  ClippedSgd(const std::vector<Tensor>& all, bool by_norm)
+      : weights{all}, sgd{all, 1e-3}, by_norm{by_norm} {}
+
+  void step() {
+    if (by_norm) {
+      torch::nn::utils::clip_grad_norm_(weights, 1);
+    } else {
+      torch::nn::utils::clip_grad_value_(weights, 1);
+    }
+    sgd.step();
+  }
+
+  std::vector<Tensor> weights;
+  optim::SGD sgd;
+  bool by_norm;
+};
+
+TrainingConfig with(const auto& optimizer) {
+  return TrainingConfig{MseLoss{}}.optimizer(optimizer);
+}
+
 /// Steps with gradients that are there already. `layers` square layers have twice as many tensors.
 template <class Theirs>
-void add_optimizer(Works& works, const std::string& name, const auto& ours, const auto& options) {
+void add_optimizer(Works& works, const std::string& name, const TrainingConfig& ours,
+                   const auto& options) {
   for (const auto& [layers, width, label] :
        {std::tuple{100, 16, "200_small"}, {2, 2048, "4_large"}}) {
     const Network network = mlp(std::vector<std::int64_t>(layers + 1, width));
@@ -32,44 +81,22 @@ void add_optimizer(Works& works, const std::string& name, const auto& ours, cons
         return weights.front();
       };
     };
-    works.push_back(
-        {.name = "optimizer/" + name + '/' + label,
-         .sconce =
-             [=] {
-               Model<> model = network.model();
-               std::vector<Tensor> weights;
-               for (const Parameter& parameter : model.parameters())
-                 weights.push_back(parameter.tensor());
-               return stepper(weights, [trainer = std::make_shared<Trainer<Cpu>>(
-                                            model, TrainingConfig{MseLoss{}}.optimizer(ours))] {
-                 trainer->step();
-               });
-             },
-         .plain =
-             [=] {
-               const std::vector<Tensor> weights = network.twin()->parameters();
-               return stepper(weights, [optimizer = std::make_shared<Theirs>(weights, options)] {
-                 optimizer->step();
-               });
-             }});
-  }
-}
-
-/// Times `ours(a, b)` beside `theirs(a, b)` on square matrices of values in (0, 1).
-void add_pair(Works& works, const std::string& name, const auto& ours, const auto& theirs) {
-  for (const std::int64_t side : {16, 1000}) {
-    const auto operands = [=] {
-      set_seed(3);
-      return std::pair{torch::rand({side, side}), torch::rand({side, side})};
-    };
-    works.push_back({.name = name + (side == 16 ? "/small" : "/large"),
-                     .sconce = [=]() -> Run {
-                       return [=, a = HostArray{operands().first},
-                               b = HostArray{operands().second}] { return ours(a, b).tensor(); };
-                     },
-                     .plain = [=]() -> Run {
-                       return [=, both = operands()] { return theirs(both.first, both.second); };
-                     }});
+    works.push_back({.name = "optimizer/" + name + '/' + label,
+                     .sconce =
+                         [=] {
+                           Model<> model = network.model();
+                           std::vector<Tensor> weights;
+                           for (const Parameter& parameter : model.parameters())
+                             weights.push_back(parameter.tensor());
+                           return stepper(weights, [trainer = std::make_shared<Trainer<Cpu>>(
+                                                        model, ours)] { trainer->step(); });
+                         },
+                     .plain =
+                         [=] {
+                           const std::vector<Tensor> weights = network.twin()->parameters();
+                           return stepper(weights, [optimizer = std::make_shared<Theirs>(
+                                                        weights, options)] { optimizer->step(); });
+                         }});
   }
 }
 
@@ -112,6 +139,45 @@ void add_losses(Works& works) {
   add_loss(works, "KlDivergence", KlDivergenceLoss{}, [](auto& p, auto& y) {
     return F::kl_div(p, y, F::KLDivFuncOptions{}.reduction(torch::kBatchMean));
   });
+}
+
+/// Losses whose twins are formulas, or take more than two arrays.
+void add_formula_losses(Works& works) {
+  add_loss(works, "L2", L2Loss{}, [](auto& p, auto& y) { return F::mse_loss(p, y) * 0.5; });
+  add_loss(works, "Hinge", HingeLoss{}, [](auto& p, auto& y) { return (1 - y * p).relu().mean(); });
+  add_loss(works, "QuantileL1", QuantileL1Loss{0.3}, [](auto& p, auto& y) {
+    return ((p - y) * (y.le(p).to(at::kFloat) - 0.3)).abs().mean() * 2;
+  });
+  add_loss(
+      works, "Composite",
+      [loss = CompositeLoss{}.add(L1Loss{}).add(MseLoss{}, {.weight = 0.1})](
+          const auto& p, auto& y) { return loss(NDList{p}, NDList{y}); },
+      [](auto& p, auto& y) { return F::l1_loss(p, y) + 0.1 * F::mse_loss(p, y); });
+  add_loss(
+      works, "IgnoringCrossEntropy",
+      [loss = SoftmaxCrossEntropyLoss{{.ignore_index = 3}}](const auto& p, auto& y) {
+        return loss(p, HostArray{classes_for(y.tensor())});
+      },
+      [](auto& p, auto& y) {
+        return F::cross_entropy(p, classes_for(y), F::CrossEntropyFuncOptions{}.ignore_index(3));
+      });
+  const auto operands = [](const Tensor& p) {
+    return std::tuple{p.view({-1, 4, p.size(1)}), classes_for(p).view({-1, 4}),
+                      torch::full({p.size(0) / 4}, 3)};
+  };
+  add_loss(
+      works, "MaskedCrossEntropy",
+      [=](const HostArray& p, auto& /*y*/) {
+        const auto [scores, targets, lengths] = operands(p.tensor());
+        return MaskedSoftmaxCrossEntropyLoss{}(NDList{HostArray{scores}},
+                                               NDList{HostArray{targets}, HostArray{lengths}});
+      },
+      [=](const Tensor& p, auto& /*y*/) {
+        const auto [scores, targets, lengths] = operands(p);
+        const Tensor each = F::cross_entropy(scores.flatten(0, 1), targets.flatten(),
+                                             F::CrossEntropyFuncOptions{}.reduction(torch::kNone));
+        return (each * torch::arange(4).lt(lengths.unsqueeze(1)).flatten()).mean();
+      });
 }
 
 void add_ctc(Works& works) {
@@ -162,47 +228,23 @@ void add_evaluators(Works& works) {
       [](const Tensor& p, const Tensor& y) { return (p - y).square().mean().sqrt(); });
 }
 
-void add_arrays(Works& works) {
-  namespace index = torch::indexing;
-  const auto same = [&](const std::string& name, const auto& operation) {
-    add_pair(works, "array/" + name, operation, operation);
-  };
-  same("arithmetic", [](auto& a, auto& b) { return a * 2 + b; });
-  same("exp", [](auto& a, auto& /*b*/) { return a.exp(); });
-  same("sum", [](auto& a, auto& /*b*/) { return a.sum(0); });
-  same("matmul", [](auto& a, auto& b) { return a.matmul(b); });
-  add_pair(
-      works, "array/argsort", [](auto& a, auto& /*b*/) { return a.argsort(); },
-      [](auto& a, auto& /*b*/) { return a.argsort(/*stable=*/true, -1); });
-  same("prod", [](auto& a, auto& /*b*/) { return (a + 0.53).prod(1); });
-  add_pair(
-      works, "array/concat", [](auto& a, auto& b) { return concat({a, b}); },
-      [](auto& a, auto& b) { return torch::cat({a, b}); });
-  add_pair(
-      works, "array/rfft", [](auto& a, auto& /*b*/) { return a.rfft().real(); },
-      [](auto& a, auto& /*b*/) { return torch::real(torch::fft::rfft(a)); });
-  add_pair(
-      works, "array/text_index", [](auto& a, auto& /*b*/) { return a.get("1, 3:9:2"); },
-      [](auto& a, auto& /*b*/) { return a.index({1, index::Slice{3, 9, 2}}); });
-  add_pair(
-      works, "array/mask", [](auto& a, auto& b) { return a.get(b > 0.5); },
-      [](auto& a, auto& b) { return a.index({b > 0.5}); });
-}
-
 }  // namespace
 
 void add_parts(Works& works) {
-  add_optimizer<optim::SGD>(works, "Sgd", Sgd{}, optim::SGDOptions{1e-3});
-  add_optimizer<optim::SGD>(works, "Nag", Nag{},
+  add_optimizer<optim::SGD>(works, "Sgd", with(Sgd{}), optim::SGDOptions{1e-3});
+  add_optimizer<optim::SGD>(works, "Nag", with(Nag{}),
                             optim::SGDOptions{1e-3}.momentum(0.9).nesterov(true));
-  add_optimizer<optim::Adam>(works, "Adam", Adam{}, optim::AdamOptions{});
-  add_optimizer<optim::AdamW>(works, "AdamW", AdamW{}, optim::AdamWOptions{});
-  add_optimizer<optim::Adagrad>(works, "Adagrad", Adagrad{}, optim::AdagradOptions{});
-  add_optimizer<optim::RMSprop>(works, "RmsProp", RmsProp{}, optim::RMSpropOptions{});
+  add_optimizer<optim::Adam>(works, "Adam", with(Adam{}), optim::AdamOptions{});
+  add_optimizer<optim::AdamW>(works, "AdamW", with(AdamW{}), optim::AdamWOptions{});
+  add_optimizer<optim::Adagrad>(works, "Adagrad", with(Adagrad{}), optim::AdagradOptions{});
+  add_optimizer<optim::RMSprop>(works, "RmsProp", with(RmsProp{}), optim::RMSpropOptions{});
+  add_optimizer<PlainAdadelta>(works, "Adadelta", with(Adadelta{}), 0.9);
+  add_optimizer<ClippedSgd>(works, "clip_norm", with(Sgd{}).clip_norm(1), true);
+  add_optimizer<ClippedSgd>(works, "clip_value", with(Sgd{}).clip_value(1), false);
   add_losses(works);
+  add_formula_losses(works);
   add_ctc(works);
   add_evaluators(works);
-  add_arrays(works);
 }
 
 }  // namespace bench

@@ -11,14 +11,33 @@ namespace {
 using namespace sconce;
 using Source = std::function<Examples()>;
 
-std::shared_ptr<Trainer<Cpu>> make_trainer(const Network& network) {
-  Model<> model = network.model();
-  return std::make_shared<Trainer<Cpu>>(
-      model, TrainingConfig{SoftmaxCrossEntropyLoss{}}.optimizer(Adam{}).add_evaluator(Accuracy{}));
+TrainingConfig usual() {
+  return TrainingConfig{SoftmaxCrossEntropyLoss{}}.optimizer(Adam{}).add_evaluator(Accuracy{});
 }
 
-Run fit(const Network& network, const auto& dataset) {
-  return [trainer = make_trainer(network), dataset] {
+/// Every listener that leaves the result as it is.
+TrainingConfig watched() {
+  static std::ostream nowhere{nullptr};
+  const auto folder = scratch_folder() / "listeners";
+  std::filesystem::remove_all(folder);
+  return usual()
+      .add_listener(LoggingListener{{.out = &nowhere, .columns = 80}})
+      .add_listener(EarlyStopping{{.patience = 1000}})
+      .add_listener(SaveBestModel{folder})
+      .add_listener(Checkpoints{{.directory = folder / "checkpoints"}})
+      .add_listener(CsvHistory{folder / "history.csv"})
+      .add_listener(CurvePlot{folder / "curves.svg"})
+      .add_listener(TensorBoardListener{folder});
+}
+
+std::shared_ptr<Trainer<Cpu>> make_trainer(const Network& network,
+                                           const TrainingConfig& config = usual()) {
+  Model<> model = network.model();
+  return std::make_shared<Trainer<Cpu>>(model, config);
+}
+
+Run fit(const Network& network, const auto& dataset, const TrainingConfig& config = usual()) {
+  return [trainer = make_trainer(network, config), dataset] {
     return torch::tensor(EasyTrain::fit(*trainer, 1, dataset).train_loss());
   };
 }
@@ -38,13 +57,19 @@ struct Twin {
   torch::nn::Sequential module;
   torch::optim::Adam optimizer{module->parameters()};
   double total = 0;
+  bool bfloat16 = false;
 
   explicit Twin(const Network& network) : module{network.twin()} {}
 
+  torch::Tensor forward(const torch::Tensor& features) {
+    if (!bfloat16) return module->forward(features);
+    const sconce::detail::Autocast autocast{at::kCPU, at::kBFloat16};
+    return module->forward(features).to(at::kFloat);
+  }
+
   void step(const torch::Tensor& features, const torch::Tensor& labels) {
     optimizer.zero_grad();
-    const torch::Tensor loss =
-        torch::nn::functional::cross_entropy(module->forward(features), labels);
+    const torch::Tensor loss = torch::nn::functional::cross_entropy(forward(features), labels);
     loss.backward();
     optimizer.step();
     total += loss.item<double>() * static_cast<double>(labels.size(0));
@@ -74,8 +99,10 @@ Run plain(const Network& network, const Examples& all, std::int64_t batch_size) 
   };
 }
 
-Run tuned(const Network& network, const Examples& all, std::int64_t batch_size) {
+Run tuned(const Network& network, const Examples& all, std::int64_t batch_size,
+          DataType precision = DataType::float32) {
   const auto twin = std::make_shared<Twin>(network);
+  twin->bfloat16 = precision == DataType::bfloat16;
   use_channels_last(twin->module);
   return [twin, all, batch_size] {
     for (const torch::Tensor& rows :
@@ -128,6 +155,14 @@ void add_training(Works& works) {
     works.push_back(epoch("train/mlp/array_dataset/" + std::to_string(batch), main_mlp(),
                           fashion_mnist, batch));
   }
+
+  works.push_back(epoch("train/mlp/seven_listeners/32", main_mlp(), fashion_mnist, 32));
+  works.back().sconce = [] { return fit(main_mlp(), images(32), watched()); };
+  works.push_back(
+      {.name = "train/mlp/bfloat16/256",
+       .sconce = [] { return fit(main_mlp(), images(256), usual().mixed_precision()); },
+       .tuned = {[] { return tuned(main_mlp(), fashion_mnist(), 256, DataType::bfloat16); }},
+       .tolerance = 0.02});
 
   // Sizes that the kernels were not tuned on.
   works.push_back(

@@ -36,6 +36,7 @@ void add_inference(Works& works);
 void add_files(Works& works);
 void add_layers(Works& works);
 void add_parts(Works& works);
+void add_arrays(Works& works);
 
 /// Chooses the folder of Fashion-MNIST. If it has none, the shipped sample is repeated to full
 /// size.
