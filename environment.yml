@@ -13,3 +13,14 @@ dependencies:
   - zlib=1.3
   - doctest=2.5
   - benchmark=1.9
+  # Downloads
+  - libcurl=8
+  - libarchive=3.8
+  - openssl=3
+  # sconce-vision
+  - libjpeg-turbo=3.2
+  - libpng=1.6
+  - libwebp-base=1.6
+  # sconce-tabular
+  - libarrow=25=*cpu
+  - libparquet=25

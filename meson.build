@@ -73,7 +73,26 @@ else
   range_dep = dependency('range-v3', include_type: 'system')
 endif
 
-sconce_dep = declare_dependency(
+# The libraries of each optional part, with their oldest versions.
+part_libraries = {
+  'downloads': {'libcurl': '7.85', 'libarchive': '3.4', 'libcrypto': '1.1'},
+  'vision': {'libjpeg': '2.0', 'libpng': '1.6.32', 'libwebp': '1.0', 'libwebpdemux': '1.0'},
+  'tabular': {'arrow-csv': '24', 'parquet': '24'},
+}
+parts = {}
+foreach part, libraries : part_libraries
+  found = []
+  foreach name, oldest : libraries
+    library_dep = dependency(name, version: '>=' + oldest, required: get_option(part), include_type: 'system')
+    found += library_dep.found() ? [library_dep] : []
+  endforeach
+  if found.length() == libraries.keys().length()
+    parts += {part: declare_dependency(dependencies: found)}
+  endif
+  summary(part, part in parts, bool_yn: true)
+endforeach
+
+offline_dep = declare_dependency(
   include_directories: include_directories('include'),
   dependencies: [
     torch_dep,
@@ -82,7 +101,20 @@ sconce_dep = declare_dependency(
     dependency('zlib', version: '>=1.2.11'),
   ],
 )
+sconce_dep = offline_dep
+if 'downloads' in parts
+  sconce_dep = declare_dependency(compile_args: '-DSCONCE_DOWNLOADS', dependencies: [offline_dep, parts['downloads']])
+endif
 meson.override_dependency('sconce', sconce_dep)
+
+# A disabler leaves out the examples, tests and benchmarks that need a missing part.
+part_deps = {}
+foreach part : ['vision', 'tabular']
+  part_deps += {part: part in parts ? declare_dependency(dependencies: [sconce_dep, parts[part]]) : disabler()}
+  if part in parts
+    meson.override_dependency('sconce-' + part, part_deps[part])
+  endif
+endforeach
 
 sample_data = meson.current_source_dir() / 'examples/data/fashion-mnist'
 sample_args = ['-DSAMPLE_DATA="@0@"'.format(sample_data)]

@@ -16,6 +16,7 @@ unit = executable(
   [
     'core/core_test.cpp',
     'data/dataset_test.cpp',
+    'data/loader_test.cpp',
     'inference/predictor_test.cpp',
     'io/safetensors_test.cpp',
     'model/model_test.cpp',
@@ -58,10 +59,14 @@ test(
   executable(
     'two_files',
     ['build/link_first.cpp', 'build/link_second.cpp', 'build/must_not_compile.cpp'],
-    dependencies: sconce_dep,
+    dependencies: offline_dep,
     override_options: quick,
   ),
 )
+if 'downloads' in parts
+  fetch = executable('fetch', 'io/fetch.cpp', dependencies: sconce_dep, override_options: quick)
+  test('downloads', python, args: [files('io/check_downloads.py'), fetch], kwargs: alone)
+endif
 foreach check : ['includes_point_down', 'mistakes_do_not_compile', 'headers_compile_alone']
   test(check, python, args: [files('build/check_sources.py'), check, meson.global_build_root()], kwargs: alone)
 endforeach

@@ -4,14 +4,26 @@
 
 #include <sconce/core/data_type.hpp>
 #include <sconce/core/device.hpp>
+#include <sconce/core/properties.hpp>
 #include <sconce/core/seed.hpp>
 #include <sconce/core/shape.hpp>
 #include <sconce/core/with_device.hpp>
 #include <sconce/data/array_dataset.hpp>
 #include <sconce/data/batch.hpp>
-#include <sconce/data/batch_range.hpp>
+#include <sconce/data/batchifiers.hpp>
+#include <sconce/data/data_loader.hpp>
 #include <sconce/data/mnist.hpp>
+#include <sconce/data/published.hpp>
+#include <sconce/data/record.hpp>
+#include <sconce/data/record_stream.hpp>
+#include <sconce/data/sampling.hpp>
+#include <sconce/data/split.hpp>
+#include <sconce/data/subset.hpp>
+#include <sconce/inference/classifications.hpp>
 #include <sconce/inference/predictor.hpp>
+#include <sconce/inference/translator.hpp>
+#include <sconce/io/cache.hpp>
+#include <sconce/io/download.hpp>
 #include <sconce/io/tensor_files.hpp>
 #include <sconce/model/model.hpp>
 #include <sconce/model/summary.hpp>

@@ -37,6 +37,10 @@ struct MutableForward {
   Sequential{Relu{}, NoForward{}};
 #elif defined(MISTAKE_MUTABLE_FORWARD)  // Context<D>&) const
   Model{"m", MutableForward{}};
+#elif defined(MISTAKE_TRANSLATOR)       // a translator needs the types Input and Output
+  Predictor{Model{"m", Relu{}}, NoForward{}};
+#elif defined(MISTAKE_RECORD)           // a record needs members data and labels
+  DataLoader{std::vector<NoForward>{}}.begin();
 #elif defined(MISTAKE_LISTENER)         // a listener needs one of
   TrainingConfig{SoftmaxCrossEntropyLoss{}}.add_listener(NoForward{});
 #endif

@@ -1,4 +1,6 @@
 #include <future>
+#include <range/v3/view/take.hpp>
+#include <range/v3/view/transform.hpp>
 
 #include "twins.hpp"
 
@@ -52,4 +54,81 @@ TEST_CASE("threads that share a predictor get the serial results and no graph") 
         }));
   }
   for (auto& thread : threads) CHECK(thread.get());
+}
+
+namespace {
+
+/// A word's letters in, one row each; the model's outputs back, with the word.
+struct Letters {
+  using Input = std::string;
+  using Output = std::pair<std::string, std::vector<float>>;
+  std::string prefix;
+
+  void prepare(const Properties& properties) { prefix = properties.at("prefix"); }
+  static HostArray process_input(const Input& word) {
+    const HostArray codes = create(std::vector<float>(word.begin(), word.end()), {-1, 1});
+    return word == "wide" ? codes.tile({1, 2}) : codes;
+  }
+  [[nodiscard]] Output process_output(const NDList<Cpu>& outputs, const Input& word) const {
+    return {prefix + word, outputs.head().to_vector<float>()};
+  }
+};
+
+}  // namespace
+
+DEVICE_TEST("a translator's inputs of any rows and shapes each get their own outputs") {
+  Model<D> model{"m", Sequential{[](const auto& x) { return x.sum(1) - 96; }}};
+  model.set_property("prefix", "#");
+  const Predictor predictor{model, Letters{}};
+  using Output = Letters::Output;
+  CHECK(predictor.predict("cab") == Output{"#cab", {3, 1, 2}});
+  CHECK(predictor.batch_predict(std::vector<std::string>{"ab", "wide", "c"}) ==
+        std::vector<Output>{{"#ab", {1, 2}}, {"#wide", {142, 114, 104, 106}}, {"#c", {3}}});
+  CHECK(predictor.batch_predict({}).empty());
+
+  Model<D> pooling{"m", Sequential{[](const auto& x) { return x.sum(0); }}};
+  pooling.set_property("prefix", "");
+  CHECK_REJECTS((Predictor{pooling, Letters{}}.predict("ab")), "2 rows", "(1)");
+}
+
+TEST_CASE("classifications are sorted, and print as JSON whatever their names hold") {
+  const Classifications classes{{"a\"\n", "b\xFF", "c"}, create({0.25F, 0.123456789F, 0.625F})};
+  CHECK(classes.best().class_name == "c");
+  CHECK(classes.best().index == 2);
+  CHECK(classes.probability("a\"\n") == 0.25);
+  CHECK(classes.to_json(2) ==
+        R"([{"className":"c","probability":0.625},{"className":"a\"\n","probability":0.25}])");
+  const auto printed = nlohmann::json::parse(text(classes));
+  CHECK(printed[2] == nlohmann::json{{"className", "b\uFFFD"}, {"probability", 0.12346}});
+  CHECK(Classifications{{}, create({0.1F, 0.9F})}.best().class_name == "1");
+  CHECK_REJECTS((Classifications{{"a"}, ones({2})}), "1 classes", "(2)");
+  CHECK_REJECTS(classes.probability("d"), "\"d\"");
+}
+
+TEST_CASE("a dataset's class names reach the model, its files and its checkpoints") {
+  const Folder folder;
+  const FashionMnist images{{.root = SAMPLE_DATA, .usage = Usage::test}};
+  const Sequential net{BatchFlatten{}, Linear{10}};
+  Model model{"m", net};
+  model.set_property("note", "\"é\"");
+  Trainer trainer{model, TrainingConfig{SoftmaxCrossEntropyLoss{}}};
+  EasyTrain::fit(trainer, 1, images | ranges::views::transform([](Batch<> batch) {
+                               return batch;
+                             }) | ranges::views::take(1));
+  CHECK(model.class_names().empty());
+  EasyTrain::fit(trainer, 1, images | ranges::views::take(1));
+  CHECK(model.class_names().at(9) == "Ankle boot");
+
+  Model loaded{"m", net};
+  loaded.load(model.save(folder.path));
+  CHECK(loaded.properties() == model.properties());
+  CHECK(loaded.clone().properties().at("note") == "\"é\"");
+  trainer.save_checkpoint(folder / "checkpoint");
+  Model resumed{"m", net};
+  Trainer{resumed, TrainingConfig{SoftmaxCrossEntropyLoss{}}}.resume(folder / "checkpoint");
+  CHECK(resumed.properties() == model.properties());
+
+  CHECK_REJECTS(EasyTrain::fit(trainer, 1, images, Mnist{{.root = SAMPLE_DATA}}), "class_names",
+                "Trouser", "\"9\"");
+  CHECK_REJECTS(model.set_property("name", "\xFF"), "UTF-8");
 }

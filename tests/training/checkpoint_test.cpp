@@ -1,4 +1,5 @@
 #include <range/v3/view/filter.hpp>
+#include <range/v3/view/iota.hpp>
 #include <range/v3/view/transform.hpp>
 
 #include "twins.hpp"
@@ -116,6 +117,28 @@ TEST_CASE("resuming works through views that draw random numbers") {
     const auto full_size = [](const Batch<>& batch) { return batch.labels.size() == 4; };
     EasyTrain::fit(trainer, 2,
                    data() | ranges::views::transform(noisy) | ranges::views::filter(full_size));
+  });
+}
+
+TEST_CASE("resuming works through a loader's workers, weights, augmentations and streams") {
+  const auto noisy = [](std::int64_t i) {
+    return Record{random_normal(static_cast<double>(i % 3), 1, {5}), i % 3};
+  };
+  std::int64_t workers = 0;
+  check_resumes_anywhere([&](Model<>& /*model*/, Trainer<Cpu>& trainer) {
+    const LoaderOptions options{
+        .batch_size = 4, .weights = std::vector(18, 1.0), .workers = workers++ % 4};
+    EasyTrain::fit(trainer, 2, DataLoader{ranges::views::iota(0, 18), options, noisy});
+  });
+  const RecordStream stream{[&] {
+    return [&, i = 0]() mutable { return i < 18 ? std::optional{noisy(i++)} : std::nullopt; };
+  }};
+  check_resumes_anywhere([&](Model<>& /*model*/, Trainer<Cpu>& trainer) {
+    EasyTrain::fit(
+        trainer, 2,
+        DataLoader{
+            stream,
+            {.batch_size = 4, .shuffle = true, .workers = workers++ % 4, .shuffle_buffer = 5}});
   });
 }
 

@@ -4,13 +4,18 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <clocale>
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <optional>
+#include <string>
 
 namespace sconce::detail::system {
 
@@ -41,6 +46,50 @@ inline void flush_directory(const char* directory) {
   ::fsync(descriptor);
   ::close(descriptor);
 }
+
+/// Waits until all that was written to the file system of `directory` is on the disk.
+inline void flush_file_system([[maybe_unused]] const char* directory) {
+#if defined(__linux__)
+  const int descriptor = ::open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  ::syncfs(descriptor);
+  ::close(descriptor);
+#else
+  ::sync();
+#endif
+}
+
+/// The value of an environment variable, unless it is unset or empty.
+inline std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): Sconce never sets one.
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+/// Waits until no other process or thread holds `file`, and holds it until it is closed.
+inline bool lock_file(std::FILE* file) {
+  while (::flock(::fileno(file), LOCK_EX) != 0) {
+    if (errno != EINTR) return false;
+  }
+  return true;
+}
+
+/// Has the C library take text as UTF-8 on this thread while it lives.
+class Utf8Locale {
+ public:
+  Utf8Locale() = default;
+  Utf8Locale(const Utf8Locale&) = delete;
+  Utf8Locale& operator=(const Utf8Locale&) = delete;
+  ~Utf8Locale() { ::uselocale(before_); }
+
+ private:
+  static ::locale_t shared() {
+    static ::locale_t utf8 = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+    return utf8;
+  }
+
+  ::locale_t before_ = ::uselocale(shared());
+};
 
 /// The newest CUDA that the installed driver runs, as 1000 * major + 10 * minor.
 inline std::optional<int> cuda_driver_version() {

@@ -45,6 +45,10 @@ class ArraySource {
 
   [[nodiscard]] std::int64_t size() const { return data_.front().size(0); }
 
+  [[nodiscard]] NDArray<typename Data::DeviceType> labels() const {
+    return NDArray<typename Data::DeviceType>{only(labels_, "ArrayDataset::labels")};
+  }
+
   [[nodiscard]] Batch<Data, Labels> gather(const at::Tensor& indices) const {
     return {rows<Data>(data_, indices), rows<Labels>(labels_, indices)};
   }
@@ -70,7 +74,7 @@ class ArrayDataset : public detail::BatchRange<detail::ArraySource<Data, Labels>
  public:
   ArrayDataset() = default;
   ArrayDataset(const Data& features, const Labels& labels, Sampling sampling = {})
-      : ArrayDataset::BatchRange{"ArrayDataset", {features, labels}, sampling} {}
+      : ArrayDataset::BatchRange{"ArrayDataset", {features, labels}, std::move(sampling)} {}
 };
 
 }  // namespace sconce

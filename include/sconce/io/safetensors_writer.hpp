@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 #include <numeric>
 #include <sconce/core/tensors.hpp>
 #include <sconce/io/atomic_file.hpp>
+#include <sconce/io/json_text.hpp>
 #include <sconce/io/safetensors_reader.hpp>
 #include <set>
 #include <string>
@@ -15,11 +15,7 @@
 namespace sconce::detail::safetensors {
 
 inline std::string json_string(const std::string& value) {
-  try {
-    return nlohmann::json(value).dump();
-  } catch (const nlohmann::json::type_error&) {
-    reject("save_tensors: expected text in UTF-8, got \"", value, '"');
-  }
+  return json_text("save_tensors", value);
 }
 
 inline std::string entry_json(const std::string& name, const at::Tensor& tensor,

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <filesystem>
 #include <memory>
+#include <sconce/io/class_names.hpp>
 #include <sconce/io/safetensors_reader.hpp>
 #include <sconce/io/safetensors_writer.hpp>
 #include <sconce/model/network.hpp>
@@ -40,7 +41,7 @@ inline std::filesystem::path weights_file(const std::filesystem::path& path,
 inline std::filesystem::path save_weights(const Network& network,
                                           const std::filesystem::path& path) {
   auto file = weights_file(path, network.name());
-  safetensors::write(file, {weights_of(network)});
+  safetensors::write(file, {weights_of(network), as_metadata(network.properties())});
   return file;
 }
 
@@ -76,6 +77,22 @@ class Model {
   [[nodiscard]] D device() const { return detail::tag_of<D>(network_->device()); }
   [[nodiscard]] bool initialized() const { return network_->initialized(); }
   [[nodiscard]] const ParameterList& parameters() const { return network_->parameters().list(); }
+
+  /// Saved and loaded with the weights. Training adds those of its dataset.
+  [[nodiscard]] const Properties& properties() const { return network_->properties(); }
+  void set_property(const std::string& key, std::string value) {
+    // Now, instead of when a finished training run is saved.
+    static_cast<void>(detail::json_text("Model::set_property", {key, value}));
+    network_->properties()[key] = std::move(value);
+  }
+
+  /// What the outputs stand for; empty if that is not known.
+  [[nodiscard]] std::vector<std::string> class_names() const {
+    return detail::class_names_in(properties());
+  }
+  void set_class_names(const std::vector<std::string>& names) {
+    for (auto& [key, value] : detail::class_properties(names)) set_property(key, std::move(value));
+  }
 
   /// The parameter of that dotted name. Throws if there is none.
   [[nodiscard]] const Parameter& parameter(std::string_view name) const {
@@ -131,7 +148,8 @@ class Model {
       detail::reject(network_->label(), ": expected a ", detail::short_name(typeid(B)),
                      " or a child of a SequentialBlock at \"", path, "\", got ", found);
     }
-    network_ = std::make_shared<detail::Network>(name(), std::move(root), network_->device());
+    network_ = std::make_shared<detail::Network>(name(), std::move(root), network_->device(),
+                                                 properties());
   }
 
   /// Runs the block as in inference. Gradients are recorded unless a `NoGradient` is in force.
@@ -159,6 +177,7 @@ class Model {
                    ": expected weights, got a checkpoint, which Trainer::resume reads");
     }
     detail::set_weights(*network_, std::move(contents.tensors), file.string());
+    network_->properties() = detail::properties_in(contents.metadata);
   }
 
   /// For `Trainer` and `Predictor`.

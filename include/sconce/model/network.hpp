@@ -3,6 +3,7 @@
 #include <ATen/ops/zeros.h>
 
 #include <algorithm>
+#include <sconce/core/properties.hpp>
 #include <sconce/nn/any_block.hpp>
 #include <sconce/nn/parameter_table.hpp>
 #include <sconce/plan/run.hpp>
@@ -16,14 +17,16 @@ namespace sconce::detail {
 /// A root block with its parameters named and placed: a `Model` without its device tag.
 class Network {
  public:
-  Network(std::string name, AnyBlock root, c10::Device device)
+  Network(std::string name, AnyBlock root, c10::Device device, Properties properties = {})
       : label_{"Model", std::move(name)},
         root_{std::move(root)},
         device_{device},
-        parameters_{root_, device} {}
+        parameters_{root_, device},
+        properties_{std::move(properties)} {}
 
   /// A copy that shares no memory with `other`.
-  Network(const Network& other) : Network{other.name(), other.root_, other.device_} {}
+  Network(const Network& other)
+      : Network{other.name(), other.root_, other.device_, other.properties_} {}
   Network& operator=(const Network&) = delete;
   ~Network() = default;
 
@@ -33,6 +36,8 @@ class Network {
   [[nodiscard]] const AnyBlock& root() const { return root_; }
   [[nodiscard]] const ParameterTable& parameters() const { return parameters_; }
   [[nodiscard]] ParameterTable& parameters() { return parameters_; }
+  [[nodiscard]] const Properties& properties() const { return properties_; }
+  [[nodiscard]] Properties& properties() { return properties_; }
 
   [[nodiscard]] bool initialized() const {
     const ParameterList& all = parameters_.list();
@@ -112,6 +117,7 @@ class Network {
   AnyBlock root_;
   c10::Device device_;
   ParameterTable parameters_;
+  Properties properties_;
 };
 
 }  // namespace sconce::detail

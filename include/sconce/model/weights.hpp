@@ -24,6 +24,23 @@ inline NamedTensors weights_of(const Network& network) {
   return weights;
 }
 
+/// Sets a model's properties apart from the rest of a file's metadata.
+inline constexpr std::string_view property_prefix = "sconce.";
+
+inline std::map<std::string, std::string> as_metadata(const Properties& properties) {
+  std::map<std::string, std::string> metadata;
+  for (const auto& [key, value] : properties) metadata[text(property_prefix, key)] = value;
+  return metadata;
+}
+
+inline Properties properties_in(const std::map<std::string, std::string>& metadata) {
+  Properties properties;
+  for (const auto& [key, value] : metadata) {
+    if (key.starts_with(property_prefix)) properties[key.substr(property_prefix.size())] = value;
+  }
+  return properties;
+}
+
 /// Everything that keeps `weights` from fitting, or an empty string.
 inline std::string misfits(const Network& network, const NamedTensors& weights) {
   const ParameterTable& table = network.parameters();

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/eye.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/full.h>
 #include <ATen/ops/full_like.h>
@@ -24,6 +26,7 @@ namespace detail {
 template <Device D, class Factory>
 NDArray<D> make(std::string_view who, D device, DataType type, const Factory& factory) {
   const auto options = at::TensorOptions{to_torch(type)}.device(to_torch(device));
+  const at::AutoDispatchBelowADInplaceOrView no_history;  // Saves a fifth of a small call.
   return NDArray<D>{call<D>(who, [&] { return factory(options); })};
 }
 
@@ -107,6 +110,10 @@ NDArray<D> linspace(double start, double stop, std::int64_t count,
 template <Device D = Cpu>
 NDArray<D> eye(std::int64_t rows, std::optional<std::int64_t> columns = {}, std::int64_t offset = 0,
                D device = {}, DataType type = DataType::float32) {
+  if (offset == 0) {
+    return detail::make("eye", {rows, columns.value_or(rows)}, device, type,
+                        [](auto sizes, auto to) { return at::eye(sizes[0], sizes[1], to); });
+  }
   NDArray<D> matrix = zeros({rows, columns.value_or(rows)}, device, type);
   matrix.diagonal(offset).tensor().fill_(1);
   return matrix;

@@ -33,6 +33,10 @@ struct LinearAlgebra {
   }
   /// The sum of `diagonal`.
   NDArray<D> trace(std::int64_t offset = 0, std::int64_t rows = 0, std::int64_t columns = 1) const {
+    const auto& self = whole(this);
+    if (offset == 0 && rows == 0 && columns == 1 && self.rank() == 2 &&
+        self.data_type() == DataType::float32)
+      return apply(this, "trace", &at::Tensor::trace);
     return diagonal(offset, rows, columns).sum(-1);
   }
 };

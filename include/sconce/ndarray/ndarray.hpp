@@ -67,14 +67,17 @@ class NDArray : public detail::Arithmetic<D>,
   }
 
   /// The LibTorch tensor, without a copy.
-  [[nodiscard]] const at::Tensor& tensor() const { return tensor_; }
+  [[nodiscard]] const at::Tensor& tensor() const& { return tensor_; }
+  [[nodiscard]] at::Tensor tensor() && { return std::move(tensor_); }
 
   [[nodiscard]] Shape shape() const { return detail::shape_of(tensor_); }
   [[nodiscard]] std::int64_t rank() const { return tensor_.dim(); }
   /// The number of elements.
   [[nodiscard]] std::int64_t size() const { return tensor_.numel(); }
   /// The length of `axis`; -1 is the last.
-  [[nodiscard]] std::int64_t size(std::int64_t axis) const { return shape()[axis]; }
+  [[nodiscard]] std::int64_t size(std::int64_t axis) const {
+    return axis >= 0 && axis < rank() ? tensor_.size(axis) : shape()[axis];
+  }
   [[nodiscard]] DataType data_type() const { return detail::type_of(tensor_); }
   [[nodiscard]] D device() const { return detail::tag_of<D>(tensor_.device()); }
 

@@ -9,6 +9,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <sconce/core/seed.hpp>
 #include <sconce/ndarray/creation.hpp>
 
 namespace sconce {
@@ -18,8 +19,9 @@ template <Device D = Cpu>
 NDArray<D> random_uniform(double low, double high, const Shape& shape, D device = {},
                           DataType type = DataType::float32) {
   return detail::make(
-      "random_uniform", shape, device, type,
-      [&](auto sizes, auto to) -> at::Tensor { return at::empty(sizes, to).uniform_(low, high); });
+      "random_uniform", shape, device, type, [&](auto sizes, auto to) -> at::Tensor {
+        return at::empty(sizes, to).uniform_(low, high, random_generator(to.device()));
+      });
 }
 
 /// Samples from a normal distribution.
@@ -27,7 +29,7 @@ template <Device D = Cpu>
 NDArray<D> random_normal(double mean, double deviation, const Shape& shape, D device = {},
                          DataType type = DataType::float32) {
   return detail::make("random_normal", shape, device, type, [&](auto sizes, auto to) -> at::Tensor {
-    return at::empty(sizes, to).normal_(mean, deviation);
+    return at::empty(sizes, to).normal_(mean, deviation, random_generator(to.device()));
   });
 }
 
@@ -47,22 +49,25 @@ NDArray<D> truncated_normal(double mean, double deviation, const Shape& shape, D
 template <Device D = Cpu>
 NDArray<D> random_integer(std::int64_t low, std::int64_t high, const Shape& shape, D device = {},
                           DataType type = DataType::int64) {
-  return detail::make("random_integer", shape, device, type,
-                      [&](auto sizes, auto to) { return at::randint(low, high, sizes, to); });
+  return detail::make("random_integer", shape, device, type, [&](auto sizes, auto to) {
+    return at::randint(low, high, sizes, random_generator(to.device()), to);
+  });
 }
 
 /// The numbers from 0 to `count` - 1 in a random order, as int64.
 template <Device D = Cpu>
 NDArray<D> random_permutation(std::int64_t count, D device = {}) {
-  return detail::make("random_permutation", device, DataType::int64,
-                      [&](auto to) { return at::randperm(count, to); });
+  return detail::make("random_permutation", device, DataType::int64, [&](auto to) {
+    return at::randperm(count, random_generator(to.device()), to);
+  });
 }
 
 /// How often each class comes up in `draws` draws, for `weights` of (classes) or (rows, classes).
 template <Device D>
 NDArray<D> random_multinomial(std::int64_t draws, const NDArray<D>& weights) {
   const auto count = [&](const at::Tensor& w) {
-    const at::Tensor drawn = w.multinomial(draws, /*replacement=*/true);
+    const at::Tensor drawn =
+        w.multinomial(draws, /*replacement=*/true, random_generator(w.device()));
     return drawn.new_zeros(w.sizes()).scatter_add(-1, drawn, drawn.new_ones(drawn.sizes()));
   };
   return NDArray<D>{detail::call<D>("random_multinomial", count, weights)};
@@ -71,15 +76,16 @@ NDArray<D> random_multinomial(std::int64_t draws, const NDArray<D>& weights) {
 /// One sample for each `mean` and `deviation`, which are broadcast.
 template <Device D>
 NDArray<D> sample_normal(const NDArray<D>& mean, const Operand auto& deviation) {
-  const auto draw = [](auto& m, auto& d) { return at::normal(m, d); };
+  const auto draw = [](auto& m, auto& d) { return at::normal(m, d, random_generator(m.device())); };
   return NDArray<D>{detail::call<D>("sample_normal", draw, mean, zeros_like(mean) + deviation)};
 }
 
 /// One sample for each `rate`.
 template <Device D>
 NDArray<D> sample_poisson(const NDArray<D>& rate) {
-  return NDArray<D>{
-      detail::call<D>("sample_poisson", [](auto& r) { return at::poisson(r); }, rate)};
+  return NDArray<D>{detail::call<D>(
+      "sample_poisson", [](auto& r) { return at::poisson(r, random_generator(r.device())); },
+      rate)};
 }
 
 /// One sample, of mean `alpha * scale`, for each `alpha` and `scale`, which are broadcast.
@@ -90,7 +96,9 @@ NDArray<D> sample_gamma(const NDArray<D>& alpha, const Operand auto& scale) {
     detail::reject("sample_gamma: expected a positive alpha and scale, got ",
                    alpha.minimum(scales).min().template item<double>());
   }
-  const auto draw = [](auto& a, auto& s) { return at::_standard_gamma(a.expand_as(s)).mul(s); };
+  const auto draw = [](auto& a, auto& s) {
+    return at::_standard_gamma(a.expand_as(s), random_generator(s.device())).mul(s);
+  };
   return NDArray<D>{detail::call<D>("sample_gamma", draw, alpha, scales)};
 }
 

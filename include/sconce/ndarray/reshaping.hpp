@@ -92,9 +92,10 @@ struct Reshaping {
 
  private:
   std::vector<NDArray<D>> cut(auto where, std::int64_t axis) const {
-    const auto parts =
+    auto parts =
         call<D>("split", [&](auto& a) { return a.tensor_split(where, axis); }, whole(this));
-    return std::vector<NDArray<D>>(parts.begin(), parts.end());
+    return std::vector<NDArray<D>>(std::make_move_iterator(parts.begin()),
+                                   std::make_move_iterator(parts.end()));
   }
 };
 

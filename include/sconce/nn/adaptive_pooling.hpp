@@ -10,6 +10,7 @@
 
 #include <array>
 #include <cstddef>
+#include <numeric>
 #include <sconce/nn/pooling.hpp>
 
 namespace sconce {
@@ -67,7 +68,11 @@ class GlobalPool : public Layer<GlobalPool<Kind>> {
     if (x.dim() < 3) this->expected(x, "(batch, channels, ...) with a spatial axis");
     if (Kind == Pooling::lp) return at::linalg_vector_norm(x.flatten(2), power_, {2});
     // Not amax, which would share the gradient between ties; PyTorch's pooling picks one.
-    return Kind == Pooling::max ? std::get<0>(x.flatten(2).max(2)) : x.flatten(2).mean(2);
+    if (Kind == Pooling::max) return std::get<0>(x.flatten(2).max(2));
+    // Through a flattened view, the gradient would be copied once more.
+    c10::SmallVector<std::int64_t, 3> spatial(x.dim() - 2);
+    std::iota(spatial.begin(), spatial.end(), 2);
+    return x.mean(c10::IntArrayRef{spatial});
   }
 
   double power_ = 2;

@@ -23,11 +23,12 @@ inline constexpr std::string_view file_prefix = "checkpoint-";
 struct Contents {
   NamedTensors weights;
   Archive::Entries state;
+  Properties properties{};
 };
 
 inline void write(const std::filesystem::path& path, const Contents& contents) {
-  safetensors::Contents file{.tensors = {},
-                             .metadata = {{std::string{checkpoint_key}, std::string{version}}}};
+  safetensors::Contents file{.tensors = {}, .metadata = as_metadata(contents.properties)};
+  file.metadata.emplace(checkpoint_key, version);
   for (const auto& [name, values] : contents.weights)
     file.tensors.emplace_back(text(weights_prefix, name), values);
   file.tensors.insert(file.tensors.end(), contents.state.begin(), contents.state.end());
@@ -42,7 +43,7 @@ inline Contents read(const std::filesystem::path& path) {
   if (found != version)
     fail(path.string(), ": expected checkpoint format ", version, ", got ", found,
          ", from a newer Sconce");
-  Contents contents;
+  Contents contents{.weights = {}, .state = {}, .properties = properties_in(file.metadata)};
   for (auto& [name, values] : file.tensors) {
     if (name.starts_with(weights_prefix)) {
       contents.weights.emplace_back(name.substr(weights_prefix.size()), std::move(values));

@@ -17,6 +17,7 @@ class EasyTrain {
   template <Device D, Dataset Train, Dataset Validation>
   static TrainingResult fit(Trainer<D>& trainer, std::int64_t epochs, Train&& train,
                             Validation&& validation) {
+    detail::check_same_properties(detail::properties_of(train), detail::properties_of(validation));
     return run(trainer, epochs, train, [&] { validate(trainer, validation); });
   }
 
@@ -79,6 +80,7 @@ class EasyTrain {
     if constexpr (std::ranges::sized_range<Batches>)
       count = static_cast<std::int64_t>(std::ranges::size(pass));
     const bool training = mode == detail::Mode::training;
+    trainer.loop().adopt(detail::properties_of(batches), mode);
     const std::int64_t done = trainer.loop().start_pass(mode, count);
     const auto stops = [&] { return training && trainer.state().stopping(); };
 

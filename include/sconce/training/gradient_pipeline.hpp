@@ -135,7 +135,10 @@ class GradientPipeline {
   }
 
   void clip(const std::vector<at::Tensor>& gradients) const {
-    if (options_.clip_value) {
+    if (options_.clip_value && gradients.front().is_cpu()) {
+      for (const at::Tensor& gradient : gradients)
+        gradient.clamp_(-*options_.clip_value, *options_.clip_value);
+    } else if (options_.clip_value) {
       at::_foreach_clamp_min_(gradients, -*options_.clip_value);
       at::_foreach_clamp_max_(gradients, *options_.clip_value);
     }

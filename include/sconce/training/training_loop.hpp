@@ -156,6 +156,14 @@ class TrainingLoop final : public TrainingState {
     return resuming ? progress.finished_ : 0;
   }
 
+  /// Keeps what a training set says of itself with the model. A validation set must agree with it.
+  void adopt(const Properties& properties, Mode mode) {
+    for (const auto& [key, value] : properties) {
+      if (mode == Mode::training) network_->properties()[key] = value;
+    }
+    check_same_properties(network().properties(), properties);
+  }
+
   void rejoin() {
     if (const auto point = resumption_.take_mid_epoch()) point->restore(network().device());
   }
@@ -195,7 +203,8 @@ class TrainingLoop final : public TrainingState {
           "EasyTrain::for_each_batch, got a place in the data that could not be found again");
     }
     RandomState random = resumption_.mid_epoch().value_or(RandomState::capture(network().device()));
-    checkpoint::write(file, {weights_of(network()), saved_state(random, resumption_.run())});
+    checkpoint::write(file, {weights_of(network()), saved_state(random, resumption_.run()),
+                             network().properties()});
   }
 
   /// If the checkpoint does not fit, it throws and changes nothing.
@@ -218,6 +227,7 @@ class TrainingLoop final : public TrainingState {
       fail(file.string(), ": cannot resume: ", error.what());
     }
     random.restore(network().device());
+    network_->properties() = std::move(contents.properties);
     resumption_.await(run, random, training_.finished_ > 0);
     running_ = false;
   }

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <cstdint>
 #include <cstdio>
 #include <iomanip>
 #include <iostream>
 #include <optional>
+#include <sconce/core/progress_text.hpp>
 #include <sconce/core/system.hpp>
 #include <sconce/training/training_state.hpp>
 #include <string>
@@ -47,13 +46,12 @@ class LoggingListener {
         detail::text(title(state), "  ", std::fixed, std::setprecision(2), epoch.seconds, " s");
     if (!epoch.train_metrics.empty()) line += "  Train: " + figures(epoch.train_metrics);
     if (!epoch.validate_metrics.empty()) line += "  Validate: " + figures(epoch.validate_metrics);
-    *out_ << (columns_ > 0 ? erase_line : "") << line << '\n' << std::flush;
+    *out_ << (columns_ > 0 ? detail::erase_line : "") << line << '\n' << std::flush;
   }
 
  private:
   using Clock = std::chrono::steady_clock;
   using Seconds = std::chrono::duration<double>;
-  static constexpr const char* erase_line = "\r\x1b[K";
 
   static int terminal_columns(const std::ostream* out) {
     if (out != &std::cout && out != &std::cerr && out != &std::clog) return 0;
@@ -74,27 +72,16 @@ class LoggingListener {
     return line;
   }
 
-  static std::string clock_time(double seconds) {
-    const auto whole = static_cast<std::int64_t>(std::ceil(seconds));
-    const std::string hours = whole >= 3600 ? detail::text(whole / 3600, ':') : "";
-    return detail::text(hours, std::setfill('0'), std::setw(2), whole / 60 % 60, ':', std::setw(2),
-                        whole % 60);
-  }
-
   [[nodiscard]] std::string pace(const Progress& progress, Clock::time_point now) const {
     const std::int64_t batch = progress.batch();
     const auto total = progress.batches();
     std::string line = detail::text(' ', batch, total ? detail::text('/', *total) : "");
-    if (total && columns_ > 0) {
-      constexpr std::int64_t cells = 20;
-      const auto filled = static_cast<std::size_t>(
-          std::min(cells, cells * batch / std::max<std::int64_t>(*total, 1)));
-      line = " [" + std::string(filled, '=') + std::string(cells - filled, ' ') + ']' + line;
-    }
+    if (total && columns_ > 0) line = ' ' + detail::progress_bar(batch, *total) + line;
     if (batch == first_batch_) return line;
     const double rate = static_cast<double>(batch - first_batch_) / Seconds{now - started_}.count();
     line += detail::text("  ", std::fixed, std::setprecision(rate < 10 ? 2 : 0), rate, " batch/s");
-    if (total) line += "  " + clock_time(static_cast<double>(*total - batch) / rate) + " left";
+    if (total)
+      line += "  " + detail::clock_time(static_cast<double>(*total - batch) / rate) + " left";
     return line;
   }
 
@@ -111,8 +98,7 @@ class LoggingListener {
     const std::string line =
         detail::text(title(state), phase, pace(progress, now), "  ", figures(progress.metrics()));
     if (columns_ > 0) {
-      // A line that wrapped could not be erased.
-      *out_ << erase_line + line.substr(0, static_cast<std::size_t>(columns_ - 1)) << std::flush;
+      *out_ << detail::redrawn(line, columns_) << std::flush;
     } else {
       *out_ << line << '\n' << std::flush;
     }

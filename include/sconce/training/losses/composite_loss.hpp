@@ -44,7 +44,11 @@ class CompositeLoss {
       }
       const at::Tensor term =
           output ? loss({predictions[*output]}, {labels[*output]}) : loss(predictions, labels);
-      total = total.defined() ? total.add(term, options.weight) : term.mul(options.weight);
+      if (total.defined()) {
+        total = total.add(term, options.weight);
+      } else {
+        total = options.weight == 1 ? term : term.mul(options.weight);
+      }
     }
     return total;
   }

@@ -5,6 +5,7 @@
 
 #include <ATen/ops/binary_cross_entropy.h>
 #include <ATen/ops/binary_cross_entropy_with_logits.h>
+#include <ATen/ops/eq.h>
 #include <ATen/ops/huber_loss.h>
 #include <ATen/ops/kl_div.h>
 #include <ATen/ops/l1_loss.h>
@@ -108,7 +109,9 @@ class HingeLoss : public detail::ElementwiseLoss<HingeLoss> {
   [[nodiscard]] at::Tensor mean(const at::Tensor& p, const at::Tensor& y) const {
     detail::check_label_range(name, y, -1);
     // Taken as it is, a 0 would give that class no gradient at all.
-    return p.mul(y.neg().masked_fill_(y.logical_not(), 1)).add(margin_).relu().mean();
+    at::Tensor opposite = y.new_empty(y.sizes());
+    at::eq_out(opposite, y.detach(), 0).sub_(y);
+    return p.mul(opposite).add_(margin_).relu_().mean();
   }
   double margin_;
 };

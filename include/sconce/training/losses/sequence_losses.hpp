@@ -33,14 +33,16 @@ struct MaskedSoftmaxCrossEntropyLoss {
                      "lengths (B)}, got ",
                      detail::describe(scores), " with ", detail::describe(labels));
     }
-    const at::Tensor counted = detail::within_lengths(name, labels[1], scores).flatten();
+    const at::Tensor beyond =
+        detail::within_lengths(name, labels[1], scores).flatten().logical_not_();
     const auto rows = detail::class_rows(name, scores, labels[0], -1);
     // What lies past a length may be anything, so it is replaced before the check.
-    const at::Tensor classes = detail::checked_indices(name, rows.labels.where(counted, 0),
+    const at::Tensor classes = detail::checked_indices(name, rows.labels.masked_fill(beyond, 0),
                                                        {"labels", 0, rows.classes() - 1});
-    return at::cross_entropy_loss(rows.scores, classes, {}, at::Reduction::None)
-        .where(counted, 0)
-        .mean();
+    constexpr std::int64_t ignored = -1;
+    return at::cross_entropy_loss(rows.scores, classes.masked_fill(beyond, ignored), {},
+                                  at::Reduction::Sum, ignored)
+        .div_(classes.numel());
   }
 };
 

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <iomanip>
+#include <ostream>
+#include <sconce/io/json_text.hpp>
+#include <sconce/ndarray/ndarray.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sconce {
+
+/// One class, and how likely a model finds it.
+struct Classification {
+  std::string class_name;
+  double probability = 0;
+  /// Its place among the model's outputs.
+  std::int64_t index = 0;
+};
+
+namespace detail {
+
+inline nlohmann::json as_json(const Classification& item) {
+  return {{"className", item.class_name}, {"probability", item.probability}};
+}
+
+/// A JSON list with one item on each line, and its numbers rounded for reading.
+inline std::ostream& print_items(std::ostream& out, const auto& items) {
+  const auto round = [](nlohmann::json& value, const auto& self) -> void {
+    if (value.is_structured()) {
+      for (auto& child : value) self(child, self);
+    } else if (value.is_number_float()) {
+      value =
+          nlohmann::json::parse(text(std::setprecision(5), value.get<double>()), nullptr, false);
+      if (value.is_discarded()) value = nullptr;
+    }
+  };
+  const char* separator = "\n\t";
+  out << '[';
+  for (const auto& item : items) {
+    nlohmann::json value = as_json(item);
+    round(value, round);
+    out << std::exchange(separator, ",\n\t") << lenient_json(value);
+  }
+  return out << "\n]";
+}
+
+}  // namespace detail
+
+/// Every class's probability for one input, the likeliest first. It prints the first five, as JSON.
+class Classifications {
+ public:
+  Classifications() = default;
+
+  /// Without names, the classes are called by their numbers.
+  Classifications(const std::vector<std::string>& names, const NDArray<Cpu>& probabilities) {
+    if (probabilities.rank() != 1 ||
+        (!names.empty() && probabilities.size() != std::ssize(names))) {
+      detail::reject("Classifications: expected one output for each of ",
+                     names.empty() ? "the" : std::to_string(names.size()), " classes, got shape ",
+                     probabilities.shape());
+    }
+    const std::vector<double> values = probabilities.to_vector<double>();
+    for (const std::int64_t index :
+         probabilities.argsort(0, Order::descending).to_vector<std::int64_t>())
+      items_.push_back(
+          {names.empty() ? std::to_string(index) : names[index], values[index], index});
+  }
+
+  [[nodiscard]] const std::vector<Classification>& items() const { return items_; }
+
+  [[nodiscard]] const Classification& best() const {
+    if (items_.empty()) detail::reject("Classifications: expected classes, got none");
+    return items_.front();
+  }
+
+  [[nodiscard]] std::vector<Classification> top_k(std::size_t count = 5) const {
+    return {items_.begin(),
+            items_.begin() + static_cast<std::ptrdiff_t>(std::min(count, items_.size()))};
+  }
+
+  /// Throws if there is no such class.
+  [[nodiscard]] double probability(std::string_view class_name) const {
+    const auto found = std::find_if(items_.begin(), items_.end(), [&](const Classification& item) {
+      return item.class_name == class_name;
+    });
+    if (found == items_.end())
+      detail::reject("Classifications: expected one of the model's classes, got \"", class_name,
+                     '"');
+    return found->probability;
+  }
+
+  /// The first `count`, in full precision.
+  [[nodiscard]] std::string to_json(std::size_t count = 5) const {
+    auto list = nlohmann::json::array();
+    for (const Classification& item : top_k(count)) list.push_back(detail::as_json(item));
+    return detail::lenient_json(list);
+  }
+
+  friend std::ostream& operator<<(std::ostream& out, const Classifications& classes) {
+    return detail::print_items(out, classes.top_k());
+  }
+
+ private:
+  std::vector<Classification> items_;
+};
+
+}  // namespace sconce

@@ -1,0 +1,19 @@
+// For check_downloads.py. Usage: fetch file|archive URL CHECKSUM [LIMIT], or fetch mnist MIRROR
+#include <iostream>
+#include <sconce/data/mnist.hpp>
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  if (words.at(0) == "mnist") {
+    std::cout
+        << sconce::FashionMnist{{.usage = sconce::Usage::test, .mirror = words.at(1)}}.records();
+    return 0;
+  }
+  sconce::Download wanted{
+      .url = words.at(1), .checksum = words.at(2), .unpack = words[0] == "archive"};
+  if (words.size() > 3) wanted.most_bytes = std::stoll(words[3]);
+  std::cout << sconce::download(wanted).string();
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
