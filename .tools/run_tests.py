@@ -12,7 +12,7 @@ DOCTEST_TOTAL = re.compile(r"test cases: *\d+ \| *(\d+) passed \| *(\d+) failed 
 
 def count(name: str, result: str, output: str) -> Counter[str]:
     # The other runs of that program repeat some of its cases, so each counts as one.
-    cases = DOCTEST_TOTAL.search(output) if re.search(r"\bunit$", name) else None
+    cases = DOCTEST_TOTAL.search(output) if re.search(r"unit$", name) else None
     if cases and (result == "OK" or int(cases[2]) > 0):
         return Counter(passed=int(cases[1]), failed=int(cases[2]), skipped=int(cases[3]))
     return Counter([{"OK": "passed", "SKIP": "skipped"}.get(result, "failed")])

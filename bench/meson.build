@@ -1,8 +1,14 @@
 executable(
   'bench',
-  ['main.cpp', 'arrays.cpp', 'data.cpp', 'files.cpp', 'inference.cpp', 'layers.cpp', 'parts.cpp', 'training.cpp'],
+  ['main.cpp', 'arrays.cpp', 'data.cpp', 'files.cpp', 'inference.cpp', 'layers.cpp', 'loading.cpp', 'parts.cpp', 'training.cpp'],
   cpp_args: sample_args,
   cpp_pch: 'pch/third_party.hpp',
   dependencies: [sconce_dep, dependency('benchmark', include_type: 'system')],
+  build_by_default: false,
+)
+executable(
+  'beside_python',
+  'beside_python.cpp',
+  dependencies: [part_deps['vision'], part_deps['tabular']],
   build_by_default: false,
 )

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "networks.hpp"
-#include "work.hpp"
+#include "records.hpp"
 
 namespace bench {
 namespace {
@@ -78,16 +78,6 @@ struct Twin {
   torch::Tensor end_epoch(std::int64_t records) {
     return torch::tensor(std::exchange(total, 0) / static_cast<double>(records));
   }
-};
-
-struct Records : torch::data::datasets::Dataset<Records> {
-  Examples all;
-  explicit Records(Examples examples) : all{std::move(examples)} {}
-  torch::data::Example<> get(std::size_t index) override {
-    const auto row = static_cast<std::int64_t>(index);
-    return {all.features[row], all.labels[row]};
-  }
-  [[nodiscard]] std::optional<std::size_t> size() const override { return all.labels.size(0); }
 };
 
 Run plain(const Network& network, const Examples& all, std::int64_t batch_size) {

@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <exception>
 #include <filesystem>
+#include <iomanip>
 #include <iostream>
+#include <map>
 #include <optional>
 #include <sconce/core/seed.hpp>
 #include <sconce/core/with_device.hpp>
@@ -19,6 +21,12 @@
 
 namespace example {
 
+/// A flag that only one example has.
+struct OwnFlag {
+  std::string help;
+  std::optional<std::string> value{};
+};
+
 struct Flags {
   std::string data = SAMPLE_DATA;
   std::int64_t epochs = 5;
@@ -28,23 +36,33 @@ struct Flags {
   std::string output = "output";
   /// An example that offers --resume sets this to false.
   std::optional<bool> resume{};
+  /// If an example names its data here, such as FILE, that comes as a plain argument.
+  std::string operand{};
+  std::map<std::string, OwnFlag> own{};
   bool help = false;
 };
 
 inline void print_usage(std::string_view summary, const Flags& defaults) {
-  std::cout
-      << summary << "\n\n"
-      << "  --data DIR       MNIST or Fashion-MNIST as IDX files (default: the shipped sample)\n"
-      << "  --epochs N       passes over the training data (default: " << defaults.epochs << ")\n"
-      << "  --batch-size N   images in each step (default: " << defaults.batch_size << ")\n"
-      << "  --seed N         seeds the weights and the shuffling (default: " << defaults.seed
-      << ")\n"
-      << "  --device NAME    cpu, cuda, cuda:N, mps or auto (default: " << defaults.device << ")\n"
-      << "  --output DIR     where the weights are saved (default: " << defaults.output << ")\n"
-      << (defaults.resume ? "  --resume         keep checkpoints in DIR/checkpoints, and go on "
-                            "from the newest\n"
-                          : "")
-      << "  --help           this text\n";
+  std::cout << summary << "\n\n";
+  for (const auto& [name, flag] : defaults.own)
+    std::cout << "  " << std::left << std::setw(16) << name << ' ' << flag.help << '\n';
+  std::cout << (defaults.operand.empty() ? "  --data DIR       MNIST or Fashion-MNIST as IDX files "
+                                           "(default: the shipped sample)\n"
+                                         : "")
+            << "  --epochs N       passes over the training data (default: " << defaults.epochs
+            << ")\n"
+            << "  --batch-size N   records in each step (default: " << defaults.batch_size << ")\n"
+            << "  --seed N         seeds the weights and the shuffling (default: " << defaults.seed
+            << ")\n"
+            << "  --device NAME    cpu, cuda, cuda:N, mps or auto (default: " << defaults.device
+            << ")\n"
+            << "  --output DIR     where the weights are saved (default: " << defaults.output
+            << ")\n"
+            << (defaults.resume
+                    ? "  --resume         keep checkpoints in DIR/checkpoints, and go on "
+                      "from the newest\n"
+                    : "")
+            << "  --help           this text\n";
 }
 
 inline std::int64_t parse_number(const std::string& flag, const std::string& value,
@@ -60,6 +78,7 @@ inline std::int64_t parse_number(const std::string& flag, const std::string& val
 }
 
 inline Flags parse(std::span<char*> words, Flags flags) {
+  bool needs_operand = !flags.operand.empty();
   for (auto word = words.begin(); word != words.end();) {
     const std::string whole = *word++;
     const std::string flag = whole.substr(0, whole.find('='));
@@ -68,7 +87,11 @@ inline Flags parse(std::span<char*> words, Flags flags) {
       if (word == words.end()) throw std::invalid_argument(flag + ": expected a value, got none");
       return *word++;
     };
-    if (flag == "--data") {
+    if (!whole.starts_with('-') && std::exchange(needs_operand, false)) {
+      flags.data = whole;
+    } else if (flags.own.contains(flag)) {
+      flags.own[flag].value = value();
+    } else if (flag == "--data" && flags.operand.empty()) {
       flags.data = value();
     } else if (flag == "--epochs") {
       flags.epochs = parse_number(flag, value(), 1);
@@ -88,6 +111,8 @@ inline Flags parse(std::span<char*> words, Flags flags) {
       throw std::invalid_argument("expected a flag that --help lists, got \"" + whole + '"');
     }
   }
+  if (needs_operand && !flags.help)
+    throw std::invalid_argument("expected " + flags.operand + ", got none; see --help");
   return flags;
 }
 

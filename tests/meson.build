@@ -11,9 +11,8 @@ test_main = static_library(
   dependencies: [sconce_dep, doctest_dep],
   override_options: quick,
 )
-unit = executable(
-  'unit',
-  [
+unit_sources = {
+  'unit': [
     'core/core_test.cpp',
     'data/dataset_test.cpp',
     'data/loader_test.cpp',
@@ -34,24 +33,39 @@ unit = executable(
     'training/scoring_test.cpp',
     'training/trainer_test.cpp',
   ],
-  cpp_args: sample_args + ['-DFIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures')]
-    + cpp.get_supported_arguments('-fpch-preprocess'),
-  cpp_pch: 'pch/third_party.hpp',
-  link_with: test_main,
-  dependencies: [sconce_dep, doctest_dep],
-  override_options: quick,
-)
-
-# Each test keeps every core busy by itself.
-alone = {'is_parallel': false, 'timeout': 1800}
-test('unit', unit, kwargs: alone)
+  'vision_unit': ['vision/dataset_test.cpp', 'vision/image_test.cpp', 'vision/transform_test.cpp'],
+  'tabular_unit': ['tabular/features_test.cpp', 'tabular/table_test.cpp'],
+}
+unit_deps = {'unit': sconce_dep, 'vision_unit': part_deps['vision'], 'tabular_unit': part_deps['tabular']}
 
 lesser_sets = ['default']
 if host_machine.cpu_family() == 'x86_64' and cpp.run('int main() { return !__builtin_cpu_supports("avx2"); }').returncode() == 0
   lesser_sets += 'avx2'
 endif
-foreach set : lesser_sets
-  test('kernels_' + set, unit, args: '--test-suite=kernels', env: {'ATEN_CPU_CAPABILITY': set}, kwargs: alone)
+
+# Each test keeps every core busy by itself.
+alone = {'is_parallel': false, 'timeout': 1800}
+foreach name, sources : unit_sources
+  unit = executable(
+    name,
+    sources,
+    cpp_args: sample_args + ['-DFIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures')]
+      + cpp.get_supported_arguments('-fpch-preprocess'),
+    cpp_pch: 'pch/third_party.hpp',
+    link_with: test_main,
+    dependencies: [unit_deps[name], doctest_dep],
+    override_options: quick,
+  )
+  test(name, unit, kwargs: alone)
+  foreach set : name == 'tabular_unit' ? [] : lesser_sets
+    test(
+      name.replace('unit', 'kernels_' + set),
+      unit,
+      args: '--test-suite=kernels',
+      env: {'ATEN_CPU_CAPABILITY': set},
+      kwargs: alone,
+    )
+  endforeach
 endforeach
 
 test(
@@ -74,6 +88,17 @@ test('consumer', python, args: files('build/check_consumer.py'), kwargs: alone)
 
 add_test_setup('usual', exclude_suites: 'peers', is_default: true)
 add_test_setup('peers')
+peer_python = meson.project_source_root() / '.dev/@0@/bin/python'
+foreach peer, part : {'pillow': 'vision', 'pandas': 'tabular'}
+  reader = executable('read_for_' + peer, 'peers/read_for_@0@.cpp'.format(peer), dependencies: part_deps[part], build_by_default: false)
+  test(
+    peer,
+    find_program('env'),
+    args: [peer_python.format('torchvision'), files('peers/check_with_@0@.py'.format(peer)), reader],
+    suite: 'peers',
+    kwargs: alone,
+  )
+endforeach
 if examples != {}
   programs = []
   foreach name, program : examples
@@ -85,7 +110,7 @@ if examples != {}
     test(
       peer,
       find_program('env'),
-      args: [meson.project_source_root() / '.dev' / peer / 'bin/python', files('peers/check_with_@0@.py'.format(peer)), folder],
+      args: [peer_python.format(peer), files('peers/check_with_@0@.py'.format(peer)), folder],
       depends: programs,
       suite: 'peers',
       kwargs: alone,

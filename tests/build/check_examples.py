@@ -1,20 +1,37 @@
 """Runs the examples as a user would. Usage: check_examples.py FOLDER_OF_PROGRAMS"""
 
+import gzip
+import json
 import os
 import pty
 import random
 import re
 import signal
+import struct
 import subprocess
 import sys
 import tempfile
 import time
 import unittest
+import zlib
 from pathlib import Path
 from xml.etree import ElementTree
 
 PROGRAMS = Path(sys.argv.pop(1)).resolve()
+SAMPLE = Path(__file__).resolve().parents[2] / "examples/data/fashion-mnist"
 FULL_DATA = Path("/usr/share/datasets/fashion-mnist")
+
+
+def grey_png(pixels: bytes, side: int) -> bytes:
+    rows = b"".join(b"\0" + pixels[y * side : (y + 1) * side] for y in range(side))
+    chunks = [
+        b"IHDR" + struct.pack(">IIB4x", side, side, 8),
+        b"IDAT" + zlib.compress(rows),
+        b"IEND",
+    ]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks
+    )
 
 
 class Examples(unittest.TestCase):
@@ -76,6 +93,38 @@ class Examples(unittest.TestCase):
     @unittest.skipUnless(FULL_DATA.is_dir(), "needs Debian's dataset-fashion-mnist")
     def test_the_cnn_on_all_the_data(self) -> None:
         self.assertGreater(self.figure("accuracy", "train_cnn", "--data", FULL_DATA), 0.91)
+
+    def test_train_image_folder_learns_pictures_of_clothes(self) -> None:
+        pixels = gzip.decompress((SAMPLE / "train-images-idx3-ubyte.gz").read_bytes())[16:]
+        labels = gzip.decompress((SAMPLE / "train-labels-idx1-ubyte.gz").read_bytes())[8:]
+        for i, label in enumerate(labels[:1500]):
+            if name := {1: "trouser", 7: "sneaker", 8: "bag"}.get(label):
+                (self.folder / "photos" / name).mkdir(parents=True, exist_ok=True)
+                (self.folder / f"photos/{name}/{i}.PNG").write_bytes(
+                    grey_png(pixels[784 * i : 784 * (i + 1)], 28)
+                )
+        (self.folder / "photos/.DS_Store").touch()
+        done = self.start("train_image_folder", "photos", "--epochs=6")
+        self.assertRegex(done.stdout, r"accuracy (1|0\.9)", done.stderr)
+        self.assertEqual(json.loads(done.stdout[done.stdout.index("[") :])[0]["className"], "bag")
+        self.assertIn("expected DIR", self.start("train_image_folder").stderr)
+
+    def test_train_table_learns_classes_and_numbers(self) -> None:
+        draw = random.Random(1)
+        lines = ["Flats", "", "Area;Town;Price;Dear"]
+        for _ in range(600):
+            area, town = draw.uniform(20, 120), draw.choice(["Bonn", "Köln"])
+            price = area * 3000 + (town == "Köln") * 90000
+            lines += [f"{area:.1f};{town};{price:.2f};{price > 250000}".replace(".", ",")]
+        (self.folder / "flats.csv").write_text("\r\n".join(lines), encoding="utf-8-sig")
+        self.assertGreater(
+            self.figure("accuracy", "train_table", "flats.csv", "--label=dear", "--ignore=price"),
+            0.95,
+        )
+        output = self.start("train_table", "flats.csv", "--label", "price").stdout.split()
+        self.assertLess(float(output[output.index("RMSE") + 1]), 5000)
+        self.assertAlmostEqual(float(output[-1]), float(output[-2].rstrip(":")), delta=15000)
+        self.assertIn("only Area, Town", self.start("train_table", "flats.csv", "--label=x").stderr)
 
     def test_a_terminal_gets_a_bar(self) -> None:
         terminal, program_side = pty.openpty()

@@ -28,7 +28,10 @@ BELOW = {
     "model": ["nn", "io"],
     "training": ["model", "data"],
     "inference": ["model"],
+    "vision": ["inference", "data"],
+    "tabular": ["inference", "data"],
 }
+OPTIONAL_PARTS = ["vision", "tabular"]
 
 
 def compile_file(build: Path, arguments: list[str]) -> subprocess.CompletedProcess[str]:
@@ -73,7 +76,6 @@ def includes_point_down(_build: Path) -> Iterable[str]:
     def reachable(folder: str) -> set[str]:
         return {folder}.union(*(reachable(lower) for lower in BELOW[folder]))
 
-    umbrella = (INCLUDE / "sconce/sconce.hpp").read_text(encoding="utf-8")
     for header in INCLUDE.glob("sconce/*/**/*.*"):
         name = header.relative_to(INCLUDE)
         text = header.read_text(encoding="utf-8")
@@ -81,8 +83,9 @@ def includes_point_down(_build: Path) -> Iterable[str]:
             if folder not in reachable(name.parts[1]):
                 yield f"{name} includes {folder}"
         is_public = "\nnamespace sconce {" in text and "// Not part of <sconce/" not in text
-        if is_public and f"<{name}>" not in umbrella:
-            yield f"sconce.hpp leaves out {name}"
+        umbrella = f"sconce/{name.parts[1] if name.parts[1] in OPTIONAL_PARTS else 'sconce'}.hpp"
+        if is_public and f"<{name}>" not in (INCLUDE / umbrella).read_text(encoding="utf-8"):
+            yield f"{umbrella} leaves out {name}"
 
 
 if __name__ == "__main__":

@@ -92,7 +92,7 @@ DEVICE_TEST("a translator's inputs of any rows and shapes each get their own out
 }
 
 TEST_CASE("classifications are sorted, and print as JSON whatever their names hold") {
-  const Classifications classes{{"a\"\n", "b\xFF", "c"}, create({0.25F, 0.123456789F, 0.625F})};
+  const Classifications classes{{"a\"\n", "b\xFF", "c"}, std::array{0.25F, 0.123456789F, 0.625F}};
   CHECK(classes.best().class_name == "c");
   CHECK(classes.best().index == 2);
   CHECK(classes.probability("a\"\n") == 0.25);
@@ -100,8 +100,8 @@ TEST_CASE("classifications are sorted, and print as JSON whatever their names ho
         R"([{"className":"c","probability":0.625},{"className":"a\"\n","probability":0.25}])");
   const auto printed = nlohmann::json::parse(text(classes));
   CHECK(printed[2] == nlohmann::json{{"className", "b\uFFFD"}, {"probability", 0.12346}});
-  CHECK(Classifications{{}, create({0.1F, 0.9F})}.best().class_name == "1");
-  CHECK_REJECTS((Classifications{{"a"}, ones({2})}), "1 classes", "(2)");
+  CHECK(Classifications{{}, std::array{0.1F, 0.9F}}.best().class_name == "1");
+  CHECK_REJECTS((Classifications{{"a"}, std::array{0.F, 1.F}}), "1 classes", "got 2");
   CHECK_REJECTS(classes.probability("d"), "\"d\"");
 }
 

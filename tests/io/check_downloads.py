@@ -98,7 +98,9 @@ class Downloads(unittest.TestCase):
 
     def start(self, *words: str, stderr: int = subprocess.PIPE) -> subprocess.Popen[str]:
         command = [str(FETCH), *(words or self.usual)]
-        return subprocess.Popen(command, env=self.environment, stdout=subprocess.PIPE, stderr=stderr, text=True)
+        return subprocess.Popen(
+            command, env=self.environment, stdout=subprocess.PIPE, stderr=stderr, text=True
+        )
 
     def fetched(self, *words: str) -> Path:
         output, errors = (child := self.start(*words)).communicate()
@@ -140,7 +142,9 @@ class Downloads(unittest.TestCase):
     def test_the_cache_is_the_users_by_default(self) -> None:
         self.environment = {"HOME": str(self.folder)}
         md5 = "MD5:" + hashlib.md5(DATA).hexdigest().upper()
-        self.assertTrue(self.fetched(*self.usual[:2], md5).is_relative_to(self.folder / ".cache/sconce"))
+        self.assertTrue(
+            self.fetched(*self.usual[:2], md5).is_relative_to(self.folder / ".cache/sconce")
+        )
 
     def test_lost_connections_and_busy_servers_are_tried_again(self) -> None:
         self.server.faults = ["drop", "503", "drop", "drop", "drop"]
@@ -158,7 +162,12 @@ class Downloads(unittest.TestCase):
 
     def test_a_draft_that_cannot_be_used_is_replaced(self) -> None:
         file = self.fetched()
-        for draft, faults, starts in [(b"wrong", [], [5, 0]), (DATA[:5], ["no ranges"], [5, 0]), (DATA + b"x", [], [1_000_001, 0]), (DATA, [], [1_000_000])]:
+        for draft, faults, starts in [
+            (b"wrong", [], [5, 0]),
+            (DATA[:5], ["no ranges"], [5, 0]),
+            (DATA + b"x", [], [1_000_001, 0]),
+            (DATA, [], [1_000_000]),
+        ]:
             file.unlink()
             file.with_name(".data.bin.part").write_bytes(draft)
             self.server.faults, self.server.starts = faults, []
@@ -177,7 +186,10 @@ class Downloads(unittest.TestCase):
         self.assertEqual(self.server.starts, [0])
 
     def test_failures_name_their_cause_and_publish_nothing(self) -> None:
-        self.assertRegex(self.refusal(*self.usual[:2], sha256(b"")), f"expected the sha256 e3b0.*got {sha256(DATA)[7:]}")
+        self.assertRegex(
+            self.refusal(*self.usual[:2], sha256(b"")),
+            f"expected the sha256 e3b0.*got {sha256(DATA)[7:]}",
+        )
         self.assertIn("at most 999 bytes", self.refusal(*self.usual, "999"))
         self.assertIn("checksum", self.refusal(*self.usual[:2], "../x"))
         self.assertIn("https://", self.refusal("file", f"file://{FETCH}", sha256(DATA)))
@@ -196,7 +208,13 @@ class Downloads(unittest.TestCase):
             signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
             resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
 
-        done = subprocess.run([FETCH, *self.usual], env=self.environment, preexec_fn=fill_disk, capture_output=True, check=False)
+        done = subprocess.run(
+            [FETCH, *self.usual],
+            env=self.environment,
+            preexec_fn=fill_disk,
+            capture_output=True,
+            check=False,
+        )
         self.assertIn(b"cannot write", done.stderr)
         self.assertEqual(self.fetched().read_bytes(), DATA)
         self.assertEqual(self.server.starts, [0, 300_000])
@@ -210,7 +228,10 @@ class Downloads(unittest.TestCase):
         zipped = io.BytesIO()
         with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("a/é..b", DATA)
-        for content in [zipped.getvalue(), tar(("./", tarfile.DIRTYPE, b""), ("a/é..b", tarfile.REGTYPE, DATA))]:
+        for content in [
+            zipped.getvalue(),
+            tar(("./", tarfile.DIRTYPE, b""), ("a/é..b", tarfile.REGTYPE, DATA)),
+        ]:
             folder = self.fetched(*self.archive(content))
             self.assertEqual((folder / "a/é..b").read_bytes(), DATA)
             self.assertEqual(list(folder.parent.glob("*.part*")), [])
@@ -224,7 +245,10 @@ class Downloads(unittest.TestCase):
             ([("copy", tarfile.LNKTYPE, "../escaped")], "link"),
         ]:
             self.assertIn(cause, self.refusal(*self.archive(tar(("good", file, b"x"), *entries))))
-        self.assertIn("at most 50000 bytes", self.refusal(*self.archive(tar(("zeros", file, bytes(10**6))), "50000")))
+        self.assertIn(
+            "at most 50000 bytes",
+            self.refusal(*self.archive(tar(("zeros", file, bytes(10**6))), "50000")),
+        )
         self.assertIn("tar or zip", self.refusal(*self.archive(tar(("a", file, DATA))[:500_000])))
         self.assertIn("tar or zip", self.refusal(*self.archive(b"<html>")))
 

@@ -4,6 +4,7 @@
 #error "Sconce needs C++20: compile with -std=c++20, or set Meson's cpp_std=c++20"
 #endif
 
+#include <bit>
 #include <cstdint>
 #include <locale>
 #include <sstream>
@@ -45,6 +46,12 @@ std::string listed(const Items& items, std::string_view separator = ", ") {
     ++count;
   }
   return count > most ? text(result, separator, "and ", count - most, " more") : result;
+}
+
+/// By the bits, because a program built with -ffast-math has an `isfinite` that is always true.
+inline bool is_finite(double value) {
+  constexpr std::uint64_t exponent = 0x7FF0'0000'0000'0000;
+  return (std::bit_cast<std::uint64_t>(value) & exponent) != exponent;
 }
 
 /// Checks the options of one layer, optimizer or dataset. NaN fails every check.

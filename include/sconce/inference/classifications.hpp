@@ -7,6 +7,7 @@
 #include <ostream>
 #include <sconce/io/json_text.hpp>
 #include <sconce/ndarray/ndarray.hpp>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,15 +28,22 @@ inline nlohmann::json as_json(const Classification& item) {
   return {{"className", item.class_name}, {"probability", item.probability}};
 }
 
+/// The softmax of logits (rows, classes). One column is the logit of the second of two classes.
+inline NDArray<Cpu> class_probabilities(const NDArray<Cpu>& logits) {
+  if (logits.rank() != 2)
+    reject("Classifications: expected a model's logits (rows, classes), got shape ",
+           logits.shape());
+  const NDArray<Cpu> scores = logits.to(DataType::float32);
+  return (scores.size(1) == 1 ? scores.pad({{0, 0}, {1, 0}}) : scores).softmax(1);
+}
+
 /// A JSON list with one item on each line, and its numbers rounded for reading.
 inline std::ostream& print_items(std::ostream& out, const auto& items) {
   const auto round = [](nlohmann::json& value, const auto& self) -> void {
     if (value.is_structured()) {
       for (auto& child : value) self(child, self);
     } else if (value.is_number_float()) {
-      value =
-          nlohmann::json::parse(text(std::setprecision(5), value.get<double>()), nullptr, false);
-      if (value.is_discarded()) value = nullptr;
+      value = nlohmann::json::parse(text(std::setprecision(5), value.get<double>()));
     }
   };
   const char* separator = "\n\t";
@@ -56,18 +64,19 @@ class Classifications {
   Classifications() = default;
 
   /// Without names, the classes are called by their numbers.
-  Classifications(const std::vector<std::string>& names, const NDArray<Cpu>& probabilities) {
-    if (probabilities.rank() != 1 ||
-        (!names.empty() && probabilities.size() != std::ssize(names))) {
-      detail::reject("Classifications: expected one output for each of ",
-                     names.empty() ? "the" : std::to_string(names.size()), " classes, got shape ",
-                     probabilities.shape());
+  Classifications(const std::vector<std::string>& names, std::span<const float> probabilities) {
+    if (!names.empty() && probabilities.size() != names.size())
+      detail::reject("Classifications: expected one output for each of ", names.size(),
+                     " classes, got ", probabilities.size());
+    items_.reserve(probabilities.size());
+    for (const float probability : probabilities) {
+      if (!detail::is_finite(probability))
+        detail::reject("Classifications: expected finite probabilities, got ", probability);
+      const std::int64_t index = std::ssize(items_);
+      items_.push_back({names.empty() ? std::to_string(index) : names[index], probability, index});
     }
-    const std::vector<double> values = probabilities.to_vector<double>();
-    for (const std::int64_t index :
-         probabilities.argsort(0, Order::descending).to_vector<std::int64_t>())
-      items_.push_back(
-          {names.empty() ? std::to_string(index) : names[index], values[index], index});
+    std::stable_sort(items_.begin(), items_.end(),
+                     [](const auto& a, const auto& b) { return a.probability > b.probability; });
   }
 
   [[nodiscard]] const std::vector<Classification>& items() const { return items_; }

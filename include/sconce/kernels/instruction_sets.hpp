@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <numbers>
 #include <sconce/kernels/arguments.hpp>
+#include <sconce/kernels/image_arguments.hpp>
 #include <utility>
 
 #if defined(__x86_64__)

@@ -3,7 +3,6 @@
 #include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/stack.h>
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <sconce/training/evaluator.hpp>
@@ -38,12 +37,6 @@ class DivergenceError : public std::runtime_error {
 };
 
 namespace detail {
-
-/// By the bits, because a program built with -ffast-math has an `isfinite` that is always true.
-inline bool is_finite(double value) {
-  constexpr std::uint64_t exponent = 0x7FF0'0000'0000'0000;
-  return (std::bit_cast<std::uint64_t>(value) & exponent) != exponent;
-}
 
 /// The loss and the evaluators over the training or the validation batches of one epoch.
 class EpochTally {
