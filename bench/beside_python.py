@@ -158,7 +158,10 @@ def compare(program: str, work: Work) -> str:
                 expected = run()
                 times.append(time.perf_counter() - start)
                 if not math.isclose(figure, expected, abs_tol=work.tolerance):
+                    child.kill()
                     sys.exit(f"expected the peer's {expected}, got {figure}")
+        # Closing its input would not end it: the loaders' forked workers hold that pipe too.
+        child.kill()
     own, plain, *tuned = (statistics.median(times[1:]) for times in [ours, *theirs])
     cells = [f"{peer:.3g} s ({peer / own:.2f}x)" for peer in [plain, min([plain, *tuned])]]
     files = [work.path] if work.path.is_file() else list(work.path.glob("*/0.jpg"))
