@@ -51,7 +51,7 @@ std::vector<Column> columns_of(std::string_view who, std::span<const R> records,
   std::vector<Column> columns;
   for (std::size_t i = 0; i < records.size(); ++i) {
     Tensors arrays = untagged<typename Part::DeviceType>(records[i].*side);
-    if (i == 0) columns.resize(arrays.size());
+    while (i == 0 && columns.size() < arrays.size()) columns.emplace_back().reserve(records.size());
     if (arrays.size() != columns.size())
       throw Misfit{i, text(who, ": expected ", columns.size(),
                            " arrays, as the batch's first record has, got ", arrays.size())};
@@ -99,8 +99,17 @@ inline at::Tensor stacked(const Column& column, const BufferPool& pool) {
   at::Tensor batch = pool.empty(sizes, column[0].scalar_type());
   auto* next = static_cast<char*>(batch.mutable_data_ptr());
   const std::size_t bytes = column[0].nbytes();
-  for (const at::Tensor& array : column)
-    next = std::copy_n(static_cast<const char*>(array.const_data_ptr()), bytes, next);
+  const auto start = [&](std::size_t i) {
+    return static_cast<const char*>(column[i].const_data_ptr());
+  };
+  for (std::size_t i = 0; i < column.size(); ++i) {
+    // Records lie far apart, where the processor cannot foresee them.
+    constexpr std::size_t line = 64;
+    constexpr std::size_t page = 4096;
+    const char* ahead = start(std::min(i + 2, column.size() - 1));
+    for (std::size_t k = 0; k < std::min(bytes, page); k += line) __builtin_prefetch(ahead + k);
+    next = std::copy_n(start(i), bytes, next);
+  }
   return batch;
 }
 

@@ -35,9 +35,13 @@ inline std::string_view trimmed(std::string_view words) {
   return words;
 }
 
+inline char lower_letter(char c) {
+  return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+}
+
 inline std::string lower_ascii(std::string_view words) {
   std::string lower{words};
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  for (char& c : lower) c = lower_letter(c);
   return lower;
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <cstddef>
+#include <cstdint>
 #include <initializer_list>
 #include <optional>
 #include <sconce/io/read_file.hpp>
@@ -81,11 +82,37 @@ inline std::optional<double> grouped_number(std::string_view cell, char decimal)
   return plain_number(plain += cell);
 }
 
+/// The readings of nearly every cell: a sign, up to 15 digits, and at most one mark among them.
+/// Those digits and the power of ten are exact as doubles, so their quotient is rounded correctly.
+inline std::optional<Readings> short_number(std::string_view cell) {
+  const double sign = cell.starts_with('-') ? -1 : 1;
+  if (sign < 0) cell.remove_prefix(1);
+  if (cell.empty() || cell.size() > 15) return std::nullopt;
+  std::int64_t digits = 0;
+  std::size_t mark = 0;
+  double scale = 1;
+  for (std::size_t i = 0; i < cell.size(); ++i) {
+    if (is_digit(cell[i])) {
+      digits = 10 * digits + (cell[i] - '0');
+      if (mark > 0) scale *= 10;
+    } else if (mark == 0 && i > 0 && i + 1 < cell.size() && (cell[i] == '.' || cell[i] == ',')) {
+      mark = i;
+    } else {
+      return std::nullopt;
+    }
+  }
+  const double whole = sign * static_cast<double>(digits);
+  if (mark == 0) return Readings{whole, whole};
+  const bool may_group = scale == 1000 && mark <= 3 && cell[0] != '0';
+  const auto grouped = may_group ? std::optional{whole} : std::nullopt;
+  return cell[mark] == '.' ? Readings{whole / scale, grouped} : Readings{grouped, whole / scale};
+}
+
 /// With a decimal point, and with a decimal comma. Currency signs are dropped, a percentage is its
 /// fraction, and brackets mean minus.
 inline Readings read_number(std::string_view cell) {
-  const bool could_be_grouped = cell.size() > 4 && cell.size() < 9 && cell[cell.size() - 4] == '.';
-  if (const auto plain = could_be_grouped ? std::nullopt : plain_number(cell))
+  if (const auto readings = short_number(cell)) return *readings;
+  if (const auto plain = plain_number(cell))
     return {plain, cell.find('.') == std::string_view::npos ? plain : std::nullopt};
 
   const std::initializer_list<std::string_view> currencies{"$", "\xE2\x82\xAC", "\xC2\xA3",

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <sconce/io/json_text.hpp>
@@ -11,6 +12,7 @@
 #include <sconce/tabular/cells.hpp>
 #include <sconce/tabular/table_options.hpp>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,7 +32,7 @@ class TableColumn {
  public:
   static constexpr double missing = std::numeric_limits<double>::quiet_NaN();
 
-  /// Reads the values by the first convention; `settle` follows.
+  /// Reads the values by the convention of the first cells; `settle` follows.
   void read(ArrowColumn source, const TableOptions& options) {
     source_ = std::move(source);
     options_ = &options;
@@ -44,8 +46,8 @@ class TableColumn {
                                     arrow::int64()),
                         1000);
     if (!has_text()) return;
-    kind_ = guess_kind();
-    if (kind_ != ColumnKind::text) convert(0);
+    guess_kind();
+    if (kind_ != ColumnKind::text) convert(convention_);
   }
 
   [[nodiscard]] ColumnKind kind() const { return kind_; }
@@ -62,7 +64,7 @@ class TableColumn {
   void settle(const Votes& of_file, char separator) {
     if (kind_ == ColumnKind::text || !parsed_) return;
     const auto convention = choose(of_file, separator);
-    if (convention == 1) convert(1);
+    if (convention.value_or(0) != convention_) convert(convention.value_or(0));
     if (convention || !two_way_row_ || fault_) return;
     fault_ = {*two_way_row_, kind_ == ColumnKind::number
                                  ? text("expected a number with one meaning, got ",
@@ -95,10 +97,12 @@ class TableColumn {
 
   [[nodiscard]] bool is_missing(std::string_view cell) const {
     return cell.empty() ||
-           std::any_of(
-               options_->missing.begin(), options_->missing.end(), [&](const std::string& mark) {
-                 return mark.size() == cell.size() && lower_ascii(mark) == lower_ascii(cell);
-               });
+           std::any_of(options_->missing.begin(), options_->missing.end(),
+                       [&](const std::string& mark) {
+                         return std::equal(
+                             mark.begin(), mark.end(), cell.begin(), cell.end(),
+                             [](char a, char b) { return lower_letter(a) == lower_letter(b); });
+                       });
   }
 
   /// Among numbers or dates, these too can only mean that one is missing.
@@ -127,56 +131,77 @@ class TableColumn {
                       is_other_way ? " written like the others" : "", ", got ", quoted(row))};
   }
 
+  /// From Arrow's pool, which reuses the pages that the reader has just freed.
+  std::span<double> allocate_values(std::int64_t count) {
+    storage_ = value_of(arrow::AllocateBuffer(count * std::int64_t{sizeof(double)}));
+    const std::span fresh{storage_->mutable_data_as<double>(), static_cast<std::size_t>(count)};
+    values_ = fresh;
+    return fresh;
+  }
+
   void read_typed(ColumnKind kind, const ArrowColumn& numbers, double divisor) {
     kind_ = kind;
-    values_.reserve(numbers->length());
     const ArrowColumn doubles = cast_column(numbers, arrow::float64());
-    for (const auto& chunk : doubles->chunks()) {
-      const double* given = static_cast<const arrow::DoubleArray&>(*chunk).raw_values();
-      const bool has_nulls = chunk->null_count() > 0;
-      for (std::int64_t i = 0; i < chunk->length(); ++i) {
-        const double value =
-            values_.emplace_back(has_nulls && chunk->IsNull(i) ? missing : given[i] / divisor);
-        if (!is_finite(value) && std::abs(value) > 1 && !fault_)
-          fault_ = {std::ssize(values_) - 1, text("expected a number, got ", value)};
+    if (doubles->num_chunks() == 1 && doubles->null_count() == 0 && divisor == 1) {
+      const auto& all = static_cast<const arrow::DoubleArray&>(*doubles->chunk(0));
+      storage_ = all.values();
+      values_ = {all.raw_values(), static_cast<std::size_t>(all.length())};
+    } else {
+      auto next = allocate_values(doubles->length()).begin();
+      for (const auto& chunk : doubles->chunks()) {
+        const double* given = static_cast<const arrow::DoubleArray&>(*chunk).raw_values();
+        const bool has_nulls = chunk->null_count() > 0;
+        for (std::int64_t i = 0; i < chunk->length(); ++i)
+          *next++ = has_nulls && chunk->IsNull(i) ? missing : given[i] / divisor;
       }
     }
+    const auto infinite = std::find_if(values_.begin(), values_.end(), [](double value) {
+      return !is_finite(value) && std::abs(value) > 1;
+    });
+    if (infinite != values_.end())
+      fault_ = {infinite - values_.begin(), text("expected a number, got ", *infinite)};
   }
 
   /// Numbers win a tie, so that a stray word is reported instead of making every number a category.
-  [[nodiscard]] ColumnKind guess_kind() const {
+  void guess_kind() {
     constexpr std::size_t sampled = 1000;
-    std::array<std::size_t, 3> counts{};
-    std::array<std::set<std::string_view>, 3> distinct;
+    std::array<std::vector<std::string_view>, 3> of_kind;
     std::size_t seen = 0;
     cells().visit([&](std::int64_t /*row*/, std::string_view whole) {
       const std::string_view cell = trimmed_cell(whole);
       if (cell.empty()) return true;
       std::size_t kind = 0;
-      while (kind < 2 && read_as(static_cast<ColumnKind>(kind), cell) == Readings{}) ++kind;
+      for (; kind < 2; ++kind) {
+        const Readings readings = read_as(static_cast<ColumnKind>(kind), cell);
+        if (readings[1] && !readings[0]) convention_ = 1;
+        if (readings != Readings{}) break;
+      }
       if (kind == 2 && is_gap(cell)) return true;
-      ++counts[kind];
-      distinct[kind].insert(cell);
+      of_kind[kind].push_back(cell);
       return ++seen < sampled;
     });
-    const std::size_t value = counts[1] > counts[0] ? 1 : 0;
-    return counts[value] >= counts[2] || distinct[value].size() > distinct[2].size()
-               ? static_cast<ColumnKind>(value)
-               : ColumnKind::text;
+    const auto distinct = [&](std::size_t kind) {
+      return std::set(of_kind[kind].begin(), of_kind[kind].end()).size();
+    };
+    const std::size_t value = of_kind[1].size() > of_kind[0].size() ? 1 : 0;
+    if (of_kind[value].size() >= of_kind[2].size() ||
+        (!of_kind[value].empty() && distinct(value) > distinct(2)))
+      kind_ = static_cast<ColumnKind>(value);
   }
 
   void convert(std::size_t convention) {
     parsed_ = true;
     convention_ = convention;
     fault_.reset();
-    values_.assign(cells().size(), missing);
+    const std::span values = allocate_values(cells().size());
+    std::fill(values.begin(), values.end(), missing);
     Votes votes{};
     cells().visit([&](std::int64_t row, std::string_view whole) {
       const std::string_view cell = trimmed_cell(whole);
       if (is_missing(cell)) return true;
       const Readings readings = read_as(kind_, cell);
       if (const auto& value = readings[convention]) {
-        values_[row] = *value;
+        values[row] = *value;
       } else if (!fault_ && !is_gap(cell)) {
         fault_ = misread(kind_, row);
       }
@@ -209,7 +234,8 @@ class TableColumn {
   mutable std::once_flag made_cells_;
   mutable Cells cells_;
   ColumnKind kind_ = ColumnKind::text;
-  std::vector<double> values_;
+  std::shared_ptr<arrow::Buffer> storage_;
+  std::span<const double> values_;
   bool parsed_ = false;
   std::size_t convention_ = 0;
   Votes votes_{};

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdint>
 #include <cwctype>
+#include <future>
 #include <map>
 #include <sconce/tabular/table_column.hpp>
 #include <string>
@@ -35,13 +36,21 @@ inline std::wstring name_key(std::string_view name) {
   return key;
 }
 
-/// Calls `use(i)` for each i below `count`, on all threads if there is enough `work`.
+/// Calls `use(i)` for each i below `count`, on all cores if there is enough `work`. Not on OpenMP's
+/// threads, which go on spinning while Arrow's need the cores.
 void for_each_column(std::size_t count, std::int64_t work, const auto& use) {
   constexpr std::int64_t least_work = 20'000;
   std::atomic<std::size_t> next = 0;
-  at::parallel_for(0, work, least_work, [&](std::int64_t /*begin*/, std::int64_t /*end*/) {
+  const auto serve = [&] {
     for (std::size_t i = next++; i < count; i = next++) use(i);
-  });
+  };
+  const auto threads = std::min<std::int64_t>(
+      {at::get_num_threads(), work / least_work, static_cast<std::int64_t>(count)});
+  std::vector<std::future<void>> helpers;
+  while (std::ssize(helpers) + 1 < threads)
+    helpers.push_back(std::async(std::launch::async, serve));
+  serve();
+  for (std::future<void>& helper : helpers) helper.get();
 }
 
 /// All of a file, which the tables made from it share.
