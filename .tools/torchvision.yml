@@ -1,4 +1,4 @@
-# What ./dev test peers and ./dev bench compare images and tables with. It is apart from
+# What ./dev test peers and ./dev bench compare images, tables and models with. It is apart from
 # pytorch.yml because torchvision trails PyTorch by a release.
 channels:
   - conda-forge
@@ -8,3 +8,6 @@ dependencies:
   - pandas
   - pyarrow
   - safetensors
+  - timm
+  - transformers
+  - ultralytics

@@ -1,10 +1,11 @@
-// Sconce's side of beside_python.py. Usage: beside_python centre|augment|read|encode PATH
+// Sconce's side of beside_python.py. Usage: beside_python centre|augment|read|encode|weights PATH
 // For each line of input it does the work once, and prints its seconds, a figure to check, and the
 // peak memory in megabytes.
 #include <chrono>
 #include <fstream>
 #include <iostream>
 #include <sconce/data/data_loader.hpp>
+#include <sconce/io/tensor_files.hpp>
 #include <sconce/tabular.hpp>
 #include <sconce/vision.hpp>
 
@@ -27,6 +28,11 @@ double work(const std::string& kind, const std::string& path) {
     const ColorJitter jitter{{.brightness = 0.4, .contrast = 0.4, .saturation = 0.4, .hue = 0.1}};
     return images(path,
                   Pipeline{RandomResizedCrop{224}, RandomFlipLeftRight{}, jitter, Normalize{}});
+  }
+  if (kind == "weights") {
+    double total = 0;
+    for (const auto& [name, array] : load_tensors(path)) total += array.mean().item<double>();
+    return total;
   }
   const Table table = Table::from_file(path);
   if (kind == "read") return table.numbers("n0").back();

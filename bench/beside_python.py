@@ -1,4 +1,4 @@
-"""Times images and tables beside torchvision and pandas. Usage: beside_python.py PROGRAM [PATTERN]"""
+"""Times images, tables and weights beside Python. Usage: beside_python.py PROGRAM [PATTERN]"""
 
 import io
 import math
@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 import torch
 from PIL import Image
+from safetensors.torch import load_file, save_file
 from torch.utils.data import DataLoader
 from torchvision.datasets import ImageFolder
 from torchvision.io import ImageReadMode, decode_image
@@ -114,6 +115,28 @@ def table_work(folder: Path, kind: str, form: str, rows: int) -> Work:
     return Work(path, kind, partial(work, read), [partial(work, f) for f in faster], 1e-5)
 
 
+def weights_work(folder: Path, form: str, megabytes: int) -> Work:
+    """Both sides read every value, as a file that is only mapped has not been read yet."""
+    tensors = {f"layer.{i}": torch.rand(1000, 1000) for i in range(megabytes // 4)}
+    path = folder / "weights.npz"
+    readers: list[Callable[[], Iterable[torch.Tensor]]]
+    if form == "safetensors":
+        save_file(tensors, path)
+        readers = [lambda: load_file(path).values()]
+    elif form == "pth":
+        torch.save(tensors, path)
+        readers = [lambda: torch.load(path).values(), lambda: torch.load(path, mmap=True).values()]
+    else:
+        np.savez(path, **{name: tensor.numpy() for name, tensor in tensors.items()})
+        readers = [lambda: [torch.from_numpy(array) for array in np.load(path).values()]]
+
+    def work(reader: Callable[[], Iterable[torch.Tensor]]) -> float:
+        return sum(float(tensor.mean()) for tensor in reader())
+
+    plain, *tuned = (partial(work, reader) for reader in readers)
+    return Work(path, "weights", plain, list(tuned), 1e-3)
+
+
 def works() -> Iterator[tuple[str, Callable[[Path], Work]]]:
     for kind, width, height, count in [
         ("centre", 500, 375, 1280),
@@ -138,6 +161,9 @@ def works() -> Iterator[tuple[str, Callable[[Path], Work]]]:
         ("encode", "csv", 10**7),
     ]:
         yield f"table/{kind}/{form}/{rows}", partial(table_work, kind=kind, form=form, rows=rows)
+    for form in ["safetensors", "pth", "npz"]:
+        for size in [12, 1000]:
+            yield f"weights/{form}/{size}MB", partial(weights_work, form=form, megabytes=size)
 
 
 def compare(program: str, work: Work) -> str:

@@ -184,8 +184,8 @@ int run(std::span<char*> words) {
   }
   use_data(flags["--data"]);
   Works works;
-  for (const auto add :
-       {add_training, add_inference, add_loading, add_files, add_layers, add_parts, add_arrays})
+  for (const auto add : {add_training, add_inference, add_serving, add_loading, add_files,
+                         add_layers, add_parts, add_arrays})
     add(works);
   const std::regex pattern{flags["pattern"]};
   std::erase_if(works, [&](const Work& work) { return !std::regex_search(work.name, pattern); });

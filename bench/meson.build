@@ -1,6 +1,6 @@
 executable(
   'bench',
-  ['main.cpp', 'arrays.cpp', 'data.cpp', 'files.cpp', 'inference.cpp', 'layers.cpp', 'loading.cpp', 'parts.cpp', 'training.cpp'],
+  ['main.cpp', 'arrays.cpp', 'data.cpp', 'files.cpp', 'inference.cpp', 'layers.cpp', 'loading.cpp', 'parts.cpp', 'serving.cpp', 'training.cpp'],
   cpp_args: sample_args,
   cpp_pch: 'pch/third_party.hpp',
   dependencies: [sconce_dep, dependency('benchmark', include_type: 'system')],

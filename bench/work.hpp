@@ -33,6 +33,7 @@ using Works = std::vector<Work>;
 
 void add_training(Works& works);
 void add_inference(Works& works);
+void add_serving(Works& works);
 void add_loading(Works& works);
 void add_files(Works& works);
 void add_layers(Works& works);

@@ -16,8 +16,11 @@ unit_sources = {
     'core/core_test.cpp',
     'data/dataset_test.cpp',
     'data/loader_test.cpp',
+    'inference/batching_test.cpp',
     'inference/predictor_test.cpp',
+    'io/foreign_files_test.cpp',
     'io/safetensors_test.cpp',
+    'model/foreign_weights_test.cpp',
     'model/model_test.cpp',
     'ndarray/ndarray_test.cpp',
     'ndarray/indexing_test.cpp',
@@ -32,8 +35,9 @@ unit_sources = {
     'training/optimizer_test.cpp',
     'training/scoring_test.cpp',
     'training/trainer_test.cpp',
+    'zoo/criteria_test.cpp',
   ],
-  'vision_unit': ['vision/dataset_test.cpp', 'vision/image_test.cpp', 'vision/transform_test.cpp'],
+  'vision_unit': ['vision/dataset_test.cpp', 'vision/image_test.cpp', 'vision/task_test.cpp', 'vision/transform_test.cpp'],
   'tabular_unit': ['tabular/features_test.cpp', 'tabular/table_test.cpp'],
 }
 unit_deps = {'unit': sconce_dep, 'vision_unit': part_deps['vision'], 'tabular_unit': part_deps['tabular']}
@@ -80,6 +84,7 @@ test(
 if 'downloads' in parts
   fetch = executable('fetch', 'io/fetch.cpp', dependencies: sconce_dep, override_options: quick)
   test('downloads', python, args: [files('io/check_downloads.py'), fetch], kwargs: alone)
+  test('model_sources', python, args: [files('io/check_model_sources.py'), fetch], kwargs: alone)
 endif
 foreach check : ['includes_point_down', 'mistakes_do_not_compile', 'headers_compile_alone']
   test(check, python, args: [files('build/check_sources.py'), check, meson.global_build_root()], kwargs: alone)
@@ -106,6 +111,17 @@ if examples != {}
   endforeach
   folder = meson.project_build_root() / 'examples'
   test('examples', python, args: [files('build/check_examples.py'), folder], depends: programs, kwargs: alone)
+  driver = executable('run_for_peers', 'peers/run_for_peers.cpp', dependencies: part_deps['vision'], override_options: quick, build_by_default: false)
+  foreach check, environment : {'programs': 'pytorch', 'published_models': 'torchvision', 'with_ultralytics': 'torchvision'}
+    test(
+      check,
+      find_program('env'),
+      args: [peer_python.format(environment), '-B', files('peers/check_@0@.py'.format(check)), meson.project_build_root()],
+      depends: [driver, programs],
+      suite: 'peers',
+      kwargs: alone,
+    )
+  endforeach
   foreach peer : ['pytorch', 'tensorboard']
     test(
       peer,

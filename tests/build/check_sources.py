@@ -28,6 +28,7 @@ BELOW = {
     "model": ["nn", "io"],
     "training": ["model", "data"],
     "inference": ["model"],
+    "zoo": ["inference"],
     "vision": ["inference", "data"],
     "tabular": ["inference", "data"],
 }
@@ -82,7 +83,9 @@ def includes_point_down(_build: Path) -> Iterable[str]:
         for folder in re.findall(r"#include <sconce/([\w.]+)", text):
             if folder not in reachable(name.parts[1]):
                 yield f"{name} includes {folder}"
-        is_public = "\nnamespace sconce {" in text and "// Not part of <sconce/" not in text
+        is_public = (
+            re.search(r"\nnamespace sconce(::zoo)? {", text) and "// Not part of" not in text
+        )
         umbrella = f"sconce/{name.parts[1] if name.parts[1] in OPTIONAL_PARTS else 'sconce'}.hpp"
         if is_public and f"<{name}>" not in (INCLUDE / umbrella).read_text(encoding="utf-8"):
             yield f"{umbrella} leaves out {name}"

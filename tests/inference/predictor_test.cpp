@@ -88,7 +88,9 @@ DEVICE_TEST("a translator's inputs of any rows and shapes each get their own out
 
   Model<D> pooling{"m", Sequential{[](const auto& x) { return x.sum(0); }}};
   pooling.set_property("prefix", "");
-  CHECK_REJECTS((Predictor{pooling, Letters{}}.predict("ab")), "2 rows", "(1)");
+  // Its output has no batch axis, so each input must run alone.
+  CHECK(Predictor{pooling, Letters{}}.batch_predict(std::vector<std::string>{"ab", "c"}) ==
+        std::vector<Letters::Output>{{"ab", {195}}, {"c", {99}}});
 }
 
 TEST_CASE("classifications are sorted, and print as JSON whatever their names hold") {

@@ -101,8 +101,8 @@ TEST_CASE("a wrong header is explained") {
       load_entry(R"("dtype":"U8","shape":[1000000000000],"data_offsets":[0,1000000000000])"),
       "truncated");
   CHECK_FAILS(load_bytes(file_bytes(R"({"w":{},"w":{}})", "")), "twice");
-  CHECK_FAILS(load_bytes(file_bytes(std::string(1'000'000, '['), "")), "a list");
-  CHECK_FAILS(load_bytes("PK\3\4 and the rest of an archive"), "torch.save");
+  CHECK_FAILS(load_bytes(file_bytes(R"({"w":)" + std::string(1'000'000, '['), "")), "a list");
+  CHECK_FAILS(load_bytes("PK\3\4 and the rest of an archive"), "truncated", "zip");
   CHECK_FAILS(load_bytes("version https://git-lfs"), "Git LFS");
   CHECK_FAILS(load_tensors("absent.safetensors"), "absent.safetensors", "No such file");
   CHECK_FAILS(load_tensors("."), "directory");

@@ -195,3 +195,21 @@ TEST_CASE("rows made in code, and subsets") {
         Texts{"1", "1", "2.5", "007", "10"});
   CHECK_REJECTS(subset(table, {3}), "0 to 2");
 }
+
+TEST_CASE("numbers of any length are read as the C library reads them, with either mark") {
+  std::seed_seq seed{1};
+  std::mt19937_64 random{seed};
+  std::vector<Row> rows;
+  std::vector<double> expected;
+  for (int i = 0; i < 2000; ++i) {
+    std::string digits = std::to_string(random() >> random() % 64) + '1';
+    digits.insert(1 + random() % (digits.size() - 1), ".").insert(0, i % 2, '-');
+    expected.push_back(std::stod(digits));
+    rows.push_back({{"point", digits}});
+    digits[digits.find('.')] = ',';
+    rows.back()["comma"] = digits;
+  }
+  const Table table = Table::from_rows(rows);
+  CHECK(table.numbers("point") == expected);
+  CHECK(table.numbers("comma") == expected);
+}

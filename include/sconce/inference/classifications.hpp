@@ -20,13 +20,13 @@ struct Classification {
   double probability = 0;
   /// Its place among the model's outputs.
   std::int64_t index = 0;
+
+  friend nlohmann::json as_json(const Classification& item) {
+    return {{"className", item.class_name}, {"probability", item.probability}};
+  }
 };
 
 namespace detail {
-
-inline nlohmann::json as_json(const Classification& item) {
-  return {{"className", item.class_name}, {"probability", item.probability}};
-}
 
 /// The softmax of logits (rows, classes). One column is the logit of the second of two classes.
 inline NDArray<Cpu> class_probabilities(const NDArray<Cpu>& logits) {
@@ -35,6 +35,12 @@ inline NDArray<Cpu> class_probabilities(const NDArray<Cpu>& logits) {
            logits.shape());
   const NDArray<Cpu> scores = logits.to(DataType::float32);
   return (scores.size(1) == 1 ? scores.pad({{0, 0}, {1, 0}}) : scores).softmax(1);
+}
+
+std::string items_json(const auto& items) {
+  auto list = nlohmann::json::array();
+  for (const auto& item : items) list.push_back(as_json(item));
+  return lenient_json(list);
 }
 
 /// A JSON list with one item on each line, and its numbers rounded for reading.
@@ -104,9 +110,7 @@ class Classifications {
 
   /// The first `count`, in full precision.
   [[nodiscard]] std::string to_json(std::size_t count = 5) const {
-    auto list = nlohmann::json::array();
-    for (const Classification& item : top_k(count)) list.push_back(detail::as_json(item));
-    return detail::lenient_json(list);
+    return detail::items_json(top_k(count));
   }
 
   friend std::ostream& operator<<(std::ostream& out, const Classifications& classes) {

@@ -2,6 +2,7 @@
 
 #include <c10/core/GradMode.h>
 
+#include <exception>
 #include <sconce/inference/snapshot.hpp>
 #include <sconce/inference/translator.hpp>
 #include <sconce/model/model.hpp>
@@ -11,8 +12,11 @@
 
 namespace sconce {
 
+template <Device D, class T>
+class BatchingPredictor;
+
 /// Runs a snapshot of a model, which later training does not change, through a `Translator` if it
-/// is given one. Any number of threads may share one, and copies share the snapshot.
+/// is given one. Any number of threads may share one, and copies share the snapshot and metrics.
 template <Device D, class T = NoTranslator>
 class Predictor {
   static_assert(Translator<T>,
@@ -20,32 +24,53 @@ class Predictor {
                 "Input&) const, and Output process_output(const NDList<Cpu>&, const Input&) const");
 
  public:
+  using Input = T::Input;
+  using Output = T::Output;
+
   Predictor(const Model<D>& model, T translator)
-      : snapshot_{*model.network()}, translator_{std::move(translator)} {
+      : snapshot_{*model.network(), /*on_host=*/true}, translator_{std::move(translator)} {
     if constexpr (requires { translator_.prepare(model.properties()); })
       translator_.prepare(model.properties());
   }
 
-  [[nodiscard]] T::Output predict(const T::Input& input) const {
-    return std::move(batch_predict(std::span{&input, 1}).front());
+  [[nodiscard]] Output predict(const Input& input) const {
+    return decode(snapshot_.run(encode(input)), input);
   }
 
   /// As `predict` for each input, with one run of the model for all that have one shape.
-  [[nodiscard]] std::vector<typename T::Output> batch_predict(
-      std::span<const typename T::Input> inputs) const {
-    const c10::AutoGradMode unrecorded{false};
-    std::vector<detail::Tensors> requests;
-    for (const auto& input : inputs)
-      requests.push_back(detail::untagged<Cpu>(translator_.process_input(input)));
-    const std::vector<detail::Tensors> outputs = snapshot_.run_all(requests);
-    std::vector<typename T::Output> results;
-    for (const auto& input : inputs)
-      results.push_back(translator_.process_output(
-          detail::tagged<NDList<Cpu>>(outputs[results.size()], "Predictor"), input));
+  [[nodiscard]] std::vector<Output> batch_predict(std::span<const Input> inputs) const {
+    std::vector<detail::Request> requests(inputs.size());
+    std::vector<detail::Request*> all;
+    for (const Input& input : inputs)
+      all.emplace_back(&requests[all.size()])->inputs = encode(input);
+    snapshot_.run_all(std::move(all));
+    std::vector<Output> results;
+    for (const detail::Request& request : requests) {
+      if (request.error) std::rethrow_exception(request.error);
+      results.push_back(decode(request.outputs, inputs[results.size()]));
+    }
     return results;
   }
 
+  [[nodiscard]] PredictorMetrics metrics() const { return snapshot_.stopwatches().read(); }
+
  private:
+  friend BatchingPredictor<D, T>;
+
+  [[nodiscard]] detail::Tensors encode(const Input& input) const {
+    const c10::AutoGradMode unrecorded{false};
+    return snapshot_.stopwatches().preprocess.time([&] {
+      return detail::Request::checked(detail::untagged<Cpu>(translator_.process_input(input)));
+    });
+  }
+
+  [[nodiscard]] Output decode(const detail::Tensors& outputs, const Input& input) const {
+    const c10::AutoGradMode unrecorded{false};
+    return snapshot_.stopwatches().postprocess.time([&]() -> Output {
+      return translator_.process_output(detail::tagged<NDList<Cpu>>(outputs, "Predictor"), input);
+    });
+  }
+
   detail::Snapshot snapshot_;
   T translator_;
 };
@@ -53,17 +78,29 @@ class Predictor {
 template <Device D>
 class Predictor<D, NoTranslator> {
  public:
-  explicit Predictor(const Model<D>& model) : snapshot_{*model.network()} {}
+  explicit Predictor(const Model<D>& model) : snapshot_{*model.network(), /*on_host=*/false} {}
 
   /// The model's contiguous outputs for a batch; no batch axis is added. An `NDArray` gives an
   /// `NDArray`, and an `NDList` an `NDList`.
   template <Arrays Input>
   [[nodiscard]] Input predict(const Input& input) const {
-    return detail::tagged<Input>(snapshot_.run(detail::untagged<D>(input)),
-                                 snapshot_.network().label());
+    return decode(snapshot_.run(detail::untagged<D>(input)), input);
   }
 
+  [[nodiscard]] PredictorMetrics metrics() const { return snapshot_.stopwatches().read(); }
+
  private:
+  friend BatchingPredictor<D, NoTranslator>;
+
+  [[nodiscard]] static detail::Tensors encode(const Arrays auto& input) {
+    return detail::Request::checked(detail::untagged<D>(input));
+  }
+
+  template <Arrays Input>
+  [[nodiscard]] Input decode(const detail::Tensors& outputs, const Input& /*input*/) const {
+    return detail::tagged<Input>(outputs, snapshot_.network().label());
+  }
+
   detail::Snapshot snapshot_;
 };
 

@@ -3,79 +3,120 @@
 #include <ATen/ops/cat.h>
 #include <c10/core/GradMode.h>
 
+#include <algorithm>
 #include <cstddef>
-#include <map>
+#include <cstdint>
+#include <exception>
 #include <memory>
+#include <sconce/inference/metrics.hpp>
 #include <sconce/model/network.hpp>
-#include <string>
+#include <span>
 #include <utility>
 #include <vector>
 
 namespace sconce::detail {
 
+/// Arrays for a model, all with one batch axis, and then what became of them.
+struct Request {
+  Tensors inputs{};
+  Tensors outputs{};
+  std::exception_ptr error{};
+
+  /// Throws if they cannot be joined with others.
+  static Tensors checked(Tensors arrays) {
+    const auto has_rows = [&](const at::Tensor& array) {
+      return array.defined() && array.dim() > 0 && array.size(0) == arrays[0].size(0);
+    };
+    if (arrays.empty() || !std::all_of(arrays.begin(), arrays.end(), has_rows))
+      reject(
+          "Predictor: expected arrays with one batch axis from the translator or the caller, got ",
+          describe(arrays));
+    return arrays;
+  }
+
+  [[nodiscard]] std::int64_t rows() const { return inputs[0].size(0); }
+
+  [[nodiscard]] bool joins(const Request& other) const {
+    return std::equal(inputs.begin(), inputs.end(), other.inputs.begin(), other.inputs.end(),
+                      [](const at::Tensor& a, const at::Tensor& b) {
+                        return a.scalar_type() == b.scalar_type() && a.device() == b.device() &&
+                               a.sizes().slice(1) == b.sizes().slice(1);
+                      });
+  }
+};
+
 /// A copy of a model that any number of threads may run.
 class Snapshot {
  public:
-  explicit Snapshot(const Network& network) {
+  /// With `on_host`, requests come from the CPU and go back to it.
+  Snapshot(const Network& network, bool on_host) : on_host_{on_host} {
     network.require_initialized("predict with");
     network_ = std::make_shared<const Network>(network);
   }
 
   [[nodiscard]] const Network& network() const { return *network_; }
+  [[nodiscard]] Stopwatches& stopwatches() const { return *stopwatches_; }
 
-  [[nodiscard]] Tensors run(const Tensors& inputs) const {
-    // Not LibTorch's inference mode, whose results cannot be changed in place or trained on.
-    const c10::AutoGradMode unrecorded{false};
-    Tensors outputs = network_->forward(inputs, Mode::inference, pool_);
-    for (at::Tensor& output : outputs) {
-      if (output.layout() == c10::kStrided) output = output.contiguous();
-    }
-    return outputs;
+  [[nodiscard]] Tensors run(Tensors inputs) const {
+    return stopwatches_->inference.time([&] {
+      // Not LibTorch's inference mode, whose results cannot be changed in place or trained on.
+      const c10::AutoGradMode unrecorded{false};
+      for (at::Tensor& input : inputs) {
+        if (on_host_ && !network_->device().is_cpu()) input = input.to(network_->device());
+      }
+      Tensors outputs = network_->forward(inputs, Mode::inference, pool_);
+      for (at::Tensor& output : outputs) {
+        if (on_host_ && !output.is_cpu()) output = output.cpu();
+        if (output.layout() == c10::kStrided) output = output.contiguous();
+      }
+      return outputs;
+    });
   }
 
-  /// Each request's outputs, on the CPU. Requests of one shape run as one batch.
-  [[nodiscard]] std::vector<Tensors> run_all(const std::vector<Tensors>& requests) const {
-    std::vector<Tensors> results(requests.size());
-    std::map<std::string, std::vector<std::size_t>> batches;
-    for (std::size_t i = 0; i < requests.size(); ++i) batches[form_of(requests[i])].push_back(i);
-    for (const auto& [form, members] : batches) {
-      Tensors inputs;
-      for (std::size_t k = 0; k < requests[members[0]].size(); ++k) {
-        std::vector<at::Tensor> column;
-        for (const std::size_t member : members) column.push_back(requests[member][k]);
-        inputs.push_back((column.size() == 1 ? column[0] : at::cat(column)).to(network_->device()));
-      }
-      for (const at::Tensor& output : run(inputs)) {
-        if (output.dim() == 0 || output.size(0) != inputs[0].size(0))
-          reject(network_->label(), ": expected outputs with the batch's ", inputs[0].size(0),
-                 " rows for a translator, got ", describe(output));
-        const at::Tensor on_host = output.cpu();
-        std::int64_t row = 0;
-        for (const std::size_t member : members) {
-          const std::int64_t rows = requests[member][0].size(0);
-          results[member].push_back(on_host.narrow(0, std::exchange(row, row + rows), rows));
-        }
-      }
+  /// Gives each request its outputs or its error. Those of one shape run as one batch.
+  void run_all(std::vector<Request*> requests) const {
+    const c10::AutoGradMode unrecorded{false};
+    for (auto first = requests.begin(); first != requests.end();) {
+      const auto last = std::partition(first + 1, requests.end(),
+                                       [&](const Request* other) { return other->joins(**first); });
+      run_group({std::exchange(first, last), last});
     }
-    return results;
   }
 
  private:
-  /// Equal for requests that can be joined.
-  static std::string form_of(const Tensors& request) {
-    std::string form;
-    for (const at::Tensor& array : request) {
-      if (!array.defined() || array.dim() == 0 || array.size(0) != request[0].size(0)) break;
-      form += std::to_string(static_cast<int>(array.scalar_type()));
-      for (const std::int64_t size : array.sizes().slice(1)) form += ' ' + std::to_string(size);
-      form += ';';
-      if (&array == &request.back()) return form;
+  /// A batch can fail for one request's values, or because the model takes no other batch size.
+  void run_group(std::span<Request* const> group) const {
+    try {
+      if (group.size() > 1) return run_joined(group);
+      group[0]->outputs = run(group[0]->inputs);
+    } catch (...) {
+      if (group.size() == 1) group[0]->error = std::current_exception();
+      for (std::size_t i = 0; group.size() > 1 && i < group.size(); ++i)
+        run_group(group.subspan(i, 1));
     }
-    reject("Predictor: expected the translator to give arrays with one batch axis, got ",
-           describe(request));
   }
 
+  void run_joined(std::span<Request* const> group) const {
+    Tensors inputs;
+    std::vector<at::Tensor> column(group.size());
+    while (inputs.size() < group[0]->inputs.size()) {
+      std::transform(group.begin(), group.end(), column.begin(),
+                     [&](const Request* request) { return request->inputs[inputs.size()]; });
+      inputs.push_back(at::cat(column));
+    }
+    std::vector<std::int64_t> rows(group.size());
+    std::transform(group.begin(), group.end(), rows.begin(),
+                   [](const Request* request) { return request->rows(); });
+    for (const at::Tensor& output : run(inputs)) {
+      std::vector<at::Tensor> parts = output.unsafe_split_with_sizes(rows);
+      for (std::size_t i = 0; i < group.size(); ++i)
+        group[i]->outputs.push_back(std::move(parts[i]));
+    }
+  }
+
+  bool on_host_;
   std::shared_ptr<const Network> network_;
+  std::shared_ptr<Stopwatches> stopwatches_ = std::make_shared<Stopwatches>();
   BufferPool pool_;
 };
 

@@ -29,11 +29,15 @@ inline bool stays_inside(const std::filesystem::path& name) {
   return !name.has_root_path() && std::find(name.begin(), name.end(), "..") == name.end();
 }
 
-/// Unless `target` is there, has `make(draft)` make it under another name, and renames that. Other
-/// processes wait meanwhile. The draft that a failure leaves is passed to the next attempt.
-inline void publish_once(const std::filesystem::path& target, const auto& make) {
+enum class Existing : bool { keep, replace };
+
+/// Unless `target` is there to keep, has `make(draft)` make it under another name, and renames
+/// that. Other processes wait meanwhile. The draft that a failure leaves is passed to the next
+/// attempt.
+inline void publish_once(const std::filesystem::path& target, const auto& make,
+                         Existing existing = Existing::keep) {
   namespace fs = std::filesystem;
-  if (fs::exists(target)) return;
+  if (existing == Existing::keep && fs::exists(target)) return;
   const fs::path folder = fs::absolute(target).parent_path();
   const auto hidden = [&](const char* suffix) {
     return folder / text('.', target.filename().string(), suffix);
@@ -44,7 +48,7 @@ inline void publish_once(const std::filesystem::path& target, const auto& make) 
   const File lock{error ? nullptr : std::fopen(hidden(".lock").c_str(), "ae")};
   if (!lock || !system::lock_file(lock.get()))
     fail(folder.string(), ": cannot write: ", error ? error.message() : last_system_error());
-  if (fs::exists(target)) return;
+  if (existing == Existing::keep && fs::exists(target)) return;
   make(hidden(".part"));
   fs::rename(hidden(".part"), target);
   system::flush_directory(folder.c_str());

@@ -20,8 +20,8 @@ class HttpTransfer {
   /// Takes the bytes in the file, and those expected, or 0.
   using Report = std::function<void(std::int64_t, std::int64_t)>;
 
-  HttpTransfer(const std::string& url, const std::filesystem::path& file, std::int64_t most_bytes,
-               Report report)
+  HttpTransfer(const std::string& url, const std::string& token, const std::filesystem::path& file,
+               std::int64_t most_bytes, Report report)
       : path_{file},
         file_{std::fopen(file.c_str(), "abe")},
         most_bytes_{most_bytes},
@@ -44,6 +44,11 @@ class HttpTransfer {
     set(CURLOPT_ERRORBUFFER, message_.data());
     set(CURLOPT_WRITEFUNCTION, &receive);
     set(CURLOPT_WRITEDATA, this);
+    if (!token.empty()) {
+      // libcurl keeps it from any other scheme, host or port.
+      set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+      set(CURLOPT_XOAUTH2_BEARER, token.c_str());
+    }
     // The variables that the curl program reads, for a company's own certificates.
     for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
       if (const auto bundle = system::environment(name)) set(CURLOPT_CAINFO, bundle->c_str());

@@ -28,6 +28,12 @@ inline std::string read_file(const std::filesystem::path& path, std::uintmax_t m
   return bytes;
 }
 
+/// What file managers, archivers and network drives leave behind.
+inline bool is_clutter(const std::string& name) {
+  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir" ||
+         name == "$RECYCLE.BIN" || name == "System Volume Information" || name == "lost+found";
+}
+
 inline std::string_view trimmed(std::string_view words) {
   const auto is_blank = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r') || c == '\x1a'; };
   while (!words.empty() && is_blank(words.front())) words.remove_prefix(1);

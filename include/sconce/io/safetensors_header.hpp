@@ -9,7 +9,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
-#include <sconce/core/errors.hpp>
+#include <sconce/io/stored_tensors.hpp>
 #include <set>
 #include <string>
 #include <string_view>
@@ -20,11 +20,7 @@ namespace sconce::detail::safetensors {
 
 inline constexpr std::string_view metadata_key = "__metadata__";
 
-struct TypeName {
-  std::string_view name;
-  c10::ScalarType type;
-};
-inline constexpr std::array<TypeName, 16> type_names{{
+inline constexpr std::array<TypeName, 18> type_names{{
     {"F32", c10::kFloat},
     {"F64", c10::kDouble},
     {"F16", c10::kHalf},
@@ -41,6 +37,8 @@ inline constexpr std::array<TypeName, 16> type_names{{
     {"C64", c10::kComplexFloat},
     {"F8_E4M3", c10::kFloat8_e4m3fn},
     {"F8_E5M2", c10::kFloat8_e5m2},
+    {"F8_E4M3FNUZ", c10::kFloat8_e4m3fnuz},
+    {"F8_E5M2FNUZ", c10::kFloat8_e5m2fnuz},
 }};
 
 /// One tensor's line in the header, not yet checked against the file.

@@ -8,7 +8,6 @@
 #include <sconce/io/atomic_file.hpp>
 #include <sconce/io/json_text.hpp>
 #include <sconce/io/safetensors_reader.hpp>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -20,38 +19,20 @@ inline std::string json_string(const std::string& value) {
 
 inline std::string entry_json(const std::string& name, const at::Tensor& tensor,
                               std::size_t begin) {
-  const auto* const known =
-      std::find_if(type_names.begin(), type_names.end(),
-                   [&](const TypeName& t) { return t.type == tensor.scalar_type(); });
-  if (known == type_names.end()) {
-    reject("save_tensors: expected a type that safetensors has for \"", name, "\", got ",
-           describe(tensor));
-  }
+  if (name == metadata_key)
+    reject("save_tensors: expected names other than ", metadata_key, ", got that");
   std::string sizes;
   for (const std::int64_t size : tensor.sizes())
     sizes += (sizes.empty() ? "" : ",") + std::to_string(size);
-  return text(json_string(name), R"(:{"dtype":")", known->name, R"(","shape":[)", sizes,
+  return text(json_string(name), R"(:{"dtype":")",
+              name_of_type(type_names, "safetensors", name, tensor), R"(","shape":[)", sizes,
               R"(],"data_offsets":[)", begin, ',', begin + tensor.nbytes(), "]}");
-}
-
-inline void check_storable(const Contents& contents) {
-  std::set<std::string_view> names{metadata_key};
-  for (const auto& [name, tensor] : contents.tensors) {
-    if (!names.insert(name).second) {
-      reject("save_tensors: expected distinct names other than ", metadata_key, ", got \"", name,
-             "\" again");
-    }
-    if (!tensor.defined() || tensor.layout() != c10::kStrided || tensor.is_meta()) {
-      reject("save_tensors: expected a dense array with values for \"", name, "\", got ",
-             describe(tensor));
-    }
-  }
 }
 
 /// Writes atomically. The header keeps the given order; the data starts with the widest types,
 /// so that every tensor is aligned for readers that map the file.
-inline void write(const std::filesystem::path& path, const Contents& contents) {
-  check_storable(contents);
+inline void write(const std::filesystem::path& path, const StoredTensors& contents) {
+  check_storable(contents.tensors);
   const auto& tensors = contents.tensors;
   std::vector<std::size_t> order(tensors.size());
   std::iota(order.begin(), order.end(), std::size_t{0});
@@ -73,7 +54,7 @@ inline void write(const std::filesystem::path& path, const Contents& contents) {
   for (const std::string& entry : entries) header += ',' + entry;
   header += '}';
   header.resize((header.size() + 7) / 8 * 8, ' ');
-  const std::uint64_t length = header.size();
+  const std::int64_t length = std::ssize(header);
   if (length > most_header_bytes) {
     reject("save_tensors: expected a header of at most ", most_header_bytes, " bytes, got ",
            length);
@@ -82,11 +63,7 @@ inline void write(const std::filesystem::path& path, const Contents& contents) {
   AtomicFile file{path};
   file.write(&length, sizeof length);
   file.write(header);
-  for (const std::size_t i : order) {
-    const at::Tensor values =
-        tensors[i].second.detach().cpu().resolve_conj().resolve_neg().contiguous();
-    file.write(values.const_data_ptr(), values.nbytes());
-  }
+  for (const std::size_t i : order) file.write(bytes_of(storable(tensors[i].second)));
   file.commit();
 }
 

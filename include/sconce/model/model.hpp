@@ -5,11 +5,9 @@
 #include <filesystem>
 #include <memory>
 #include <sconce/io/class_names.hpp>
-#include <sconce/io/safetensors_reader.hpp>
-#include <sconce/io/safetensors_writer.hpp>
+#include <sconce/model/model_files.hpp>
 #include <sconce/model/network.hpp>
 #include <sconce/model/summary.hpp>
-#include <sconce/model/weights.hpp>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,32 +15,11 @@
 namespace sconce {
 namespace detail {
 
-inline constexpr std::string_view weights_extension = ".safetensors";
-
 inline std::string checked_model_name(std::string name) {
   if (name.empty() || name.find_first_of(std::string_view{"/\\\0", 3}) != std::string::npos) {
     reject("Model: expected a name that can be a file's, got \"", name, '"');
   }
   return name;
-}
-
-/// The file that `path` means for the model `name`: `path` itself, or the model's file inside it.
-inline std::filesystem::path weights_file(const std::filesystem::path& path,
-                                          const std::string& name) {
-  if (path.empty())
-    reject("Model \"", name, "\": expected a directory or a file, got an empty path");
-  std::error_code absent;
-  const auto status = std::filesystem::status(path, absent);
-  const bool is_file =
-      exists(status) ? !is_directory(status) : path.extension() == weights_extension;
-  return is_file ? path : path / text(name, weights_extension);
-}
-
-inline std::filesystem::path save_weights(const Network& network,
-                                          const std::filesystem::path& path) {
-  auto file = weights_file(path, network.name());
-  safetensors::write(file, {weights_of(network), as_metadata(network.properties())});
-  return file;
 }
 
 }  // namespace detail
@@ -91,7 +68,9 @@ class Model {
     return detail::class_names_in(properties());
   }
   void set_class_names(const std::vector<std::string>& names) {
-    for (auto& [key, value] : detail::class_properties(names)) set_property(key, std::move(value));
+    Properties given = detail::class_properties(names);
+    network_->properties().erase(std::string{detail::class_names_key});
+    network_->properties().merge(given);
   }
 
   /// The parameter of that dotted name. Throws if there is none.
@@ -120,7 +99,8 @@ class Model {
   }
 
   /// Puts `block` in the place of the one at the dotted `path`, keeping all other weights. It must
-  /// have the old one's type, unless that is a child of a `SequentialBlock`.
+  /// have the old one's type, unless that is a child of a `SequentialBlock`. The class names go
+  /// with the block that has the last parameter.
   template <Block<D> B>
   void replace(std::string_view path, const B& block) {
     if (network_.use_count() > 1) {
@@ -148,8 +128,11 @@ class Model {
       detail::reject(network_->label(), ": expected a ", detail::short_name(typeid(B)),
                      " or a child of a SequentialBlock at \"", path, "\", got ", found);
     }
+    const bool was_head =
+        !parameters().empty() && detail::after_prefix(parameters().back().get().name(), path);
     network_ = std::make_shared<detail::Network>(name(), std::move(root), network_->device(),
                                                  properties());
+    if (was_head) set_class_names({});
   }
 
   /// Runs the block as in inference. Gradients are recorded unless a `NoGradient` is in force.
@@ -167,17 +150,10 @@ class Model {
     return detail::save_weights(*network_, path);
   }
 
-  /// Reads what `save(path)` wrote, or a PyTorch state dict in safetensors. The weights give any
-  /// unknown input sizes. Names and shapes must match exactly; if not, the model stays as it was.
-  void load(const std::filesystem::path& path) {
-    const auto file = detail::weights_file(path, name());
-    auto contents = detail::safetensors::read(file);
-    if (contents.metadata.contains(std::string{detail::checkpoint_key})) {
-      detail::fail(file.string(),
-                   ": expected weights, got a checkpoint, which Trainer::resume reads");
-    }
-    detail::set_weights(*network_, std::move(contents.tensors), file.string());
-    network_->properties() = detail::properties_in(contents.metadata);
+  /// Reads what `save(path)` wrote, or any file that `load_tensors` reads; it never runs one. The
+  /// weights give any unknown input sizes. If they do not fit, the model stays as it was.
+  LoadReport load(const std::filesystem::path& path, const LoadOptions& options = {}) {
+    return detail::load_weights(*network_, path, options);
   }
 
   /// For `Trainer` and `Predictor`.

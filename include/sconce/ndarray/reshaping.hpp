@@ -82,18 +82,17 @@ struct Reshaping {
       reject("split: expected a number of pieces that divides axis ", axis, " of ",
              whole(this).shape(), ", got ", pieces);
     }
-    return cut(pieces, axis);
+    return cut([&](auto& a) { return a.chunk(pieces, axis); });
   }
   /// Cuts `axis` before each of `positions`.
   std::vector<NDArray<D>> split_at(const std::vector<std::int64_t>& positions,
                                    std::int64_t axis = 0) const {
-    return cut(c10::IntArrayRef{positions}, axis);
+    return cut([&](auto& a) { return a.tensor_split(c10::IntArrayRef{positions}, axis); });
   }
 
  private:
-  std::vector<NDArray<D>> cut(auto where, std::int64_t axis) const {
-    auto parts =
-        call<D>("split", [&](auto& a) { return a.tensor_split(where, axis); }, whole(this));
+  std::vector<NDArray<D>> cut(const auto& into_parts) const {
+    auto parts = call<D>("split", into_parts, whole(this));
     return std::vector<NDArray<D>>(std::make_move_iterator(parts.begin()),
                                    std::make_move_iterator(parts.end()));
   }

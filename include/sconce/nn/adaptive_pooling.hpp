@@ -68,6 +68,8 @@ class GlobalPool : public Layer<GlobalPool<Kind>> {
     if (x.dim() < 3) this->expected(x, "(batch, channels, ...) with a spatial axis");
     if (Kind == Pooling::lp) return at::linalg_vector_norm(x.flatten(2), power_, {2});
     // Not amax, which would share the gradient between ties; PyTorch's pooling picks one.
+    if (Kind == Pooling::max && x.dim() == 4)
+      return std::get<0>(at::adaptive_max_pool2d(x, {1, 1})).flatten(1);
     if (Kind == Pooling::max) return std::get<0>(x.flatten(2).max(2));
     // Through a flattened view, the gradient would be copied once more.
     c10::SmallVector<std::int64_t, 3> spatial(x.dim() - 2);

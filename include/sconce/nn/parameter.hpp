@@ -25,8 +25,8 @@ enum class ParameterType : std::uint8_t {
   counter,       ///< As `buffer`, but int64. The others are float32.
 };
 
-class TorchModule;
 namespace detail {
+class ForeignWeights;
 class ParameterTable;
 class Pass;
 }  // namespace detail
@@ -82,7 +82,7 @@ class Parameter {
   }
 
  private:
-  friend TorchModule;
+  friend detail::ForeignWeights;
   friend detail::ParameterTable;
   friend detail::Pass;
 

@@ -2,15 +2,16 @@
 
 // Not part of <sconce/sconce.hpp>, because LibTorch's module header is slow to compile.
 
+#include <c10/util/ScopeExit.h>
 #include <torch/nn/module.h>
 
 #include <concepts>
 #include <functional>
 #include <memory>
+#include <sconce/nn/foreign_weights.hpp>
 #include <sconce/nn/layer.hpp>
 #include <string>
 #include <utility>
-#include <vector>
 
 namespace sconce {
 
@@ -42,18 +43,14 @@ class TorchModule : public detail::Layer<TorchModule> {
       detail::reject(
           "TorchModule: expected a function that makes a new module, got the same one twice");
     }
-    for (std::size_t i = 0; i < parameters_.size(); ++i)
-      parameters_[i].second.imitate(other.parameters_.at(i).second);
+    weights_.imitate(other.weights_);
   }
   TorchModule& operator=(const TorchModule& other) { return *this = TorchModule{other}; }
   TorchModule(TorchModule&&) = default;
   TorchModule& operator=(TorchModule&&) = default;
   ~TorchModule() = default;
 
-  void visit(Visitor& visitor) {
-    for (auto& [name, parameter] : parameters_) visitor(name, parameter);
-    for (const auto& [follower, leader] : ties_) visitor.tie(follower, leader);
-  }
+  void visit(Visitor& visitor) { weights_.visit(visitor); }
 
  private:
   friend Layer;
@@ -71,53 +68,27 @@ class TorchModule : public detail::Layer<TorchModule> {
     }
   }
 
-  void add(const std::string& name, ParameterType type, const at::Tensor& tensor) {
-    for (const auto& [earlier, parameter] : parameters_) {
-      if (!parameter.tensor().is_same(tensor)) continue;
-      ties_.emplace_back(name, earlier);
-      break;
-    }
-    parameters_.emplace_back(name, Parameter::around(type, tensor));
-  }
-
   void bind() {
     instance_ = make_();
     instance_.module->eval();
-    for (const auto& item : instance_.module->named_parameters()) {
-      const bool is_bias = item.key().ends_with("bias");
-      const ParameterType type =
-          item.value().dim() > 1 ? ParameterType::weight : ParameterType::other;
-      add(item.key(), is_bias ? ParameterType::bias : type, item.value());
-    }
-    for (const auto& item : instance_.module->named_buffers())
-      add(item.key(), ParameterType::buffer, item.value());
+    weights_.bind(*instance_.module,
+                  [](const auto& item) { return std::pair{item.key(), item.value()}; });
   }
 
   /// Leaves the module in inference mode, so that threads which predict write nothing.
   [[nodiscard]] at::Tensor compute(const at::Tensor& input, const detail::Pass& pass) const {
-    if (!parameters_.empty()) static_cast<void>(pass.values(parameters_.front().second, &label()));
+    weights_.require_listed(pass, label());
     if (!pass.training()) return instance_.forward(input);
-    const std::unique_ptr<torch::nn::Module, void (*)(torch::nn::Module*)> restore{
-        instance_.module.get(), [](torch::nn::Module* module) { module->eval(); }};
+    const auto restore = c10::make_scope_exit([&] { instance_.module->eval(); });
     instance_.module->train();
-    hold_frozen_statistics();
+    for (const std::string& norm : weights_.frozen_norms())
+      instance_.module->named_modules()[norm]->eval();
     return instance_.forward(input);
-  }
-
-  void hold_frozen_statistics() const {
-    constexpr std::string_view statistic = "running_mean";
-    for (const auto& [name, parameter] : parameters_) {
-      if (!parameter.frozen() || !name.ends_with(statistic)) continue;
-      const std::string owner =
-          name.substr(0, std::max(name.size(), statistic.size() + 1) - statistic.size() - 1);
-      instance_.module->named_modules()[owner]->eval();
-    }
   }
 
   std::function<Instance()> make_;
   Instance instance_;
-  std::vector<std::pair<std::string, Parameter>> parameters_;
-  std::vector<std::pair<std::string, std::string>> ties_;
+  detail::ForeignWeights weights_;
 };
 
 }  // namespace sconce

@@ -113,8 +113,7 @@ class TableColumn {
 
  private:
   [[nodiscard]] bool has_text() const {
-    return source_->type()->id() == arrow::Type::STRING ||
-           arrow::compute::CanCast(*source_->type(), *arrow::utf8());
+    return is_text(source_) || arrow::compute::CanCast(*source_->type(), *arrow::utf8());
   }
 
   static Readings read_as(ColumnKind kind, std::string_view cell) {

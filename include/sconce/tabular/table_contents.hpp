@@ -140,7 +140,7 @@ class TableContents {
 
  private:
   [[nodiscard]] bool is_text(std::size_t column) const {
-    return raw_.columns[column]->type()->id() == arrow::Type::STRING;
+    return detail::is_text(raw_.columns[column]);
   }
 
   [[nodiscard]] std::size_t first_filled(std::int64_t row) const {

@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <sconce/io/input_file.hpp>
 #include <sconce/tabular/csv_reader.hpp>
 #include <string>
 
@@ -18,9 +19,18 @@ namespace sconce::detail {
 inline constexpr std::uintmax_t most_table_bytes = 64'000'000'000;
 
 inline RawTable read_parquet(const std::filesystem::path& path) try {
-  const auto reader = value_of(parquet::arrow::OpenFile(
-      value_of(arrow::io::ReadableFile::Open(path.string())), arrow::default_memory_pool()));
-  reader->set_use_threads(true);
+  parquet::arrow::FileReaderBuilder builder;
+  require_ok(builder.OpenFile(path.string()));
+  parquet::ArrowReaderProperties properties{/*use_threads=*/true};
+  const auto file = builder.raw_reader()->metadata();
+  for (int column = 0; column < file->num_columns() && file->num_row_groups() > 0; ++column) {
+    // Text that takes under four bytes a row repeats, and need not be written out.
+    const auto first = file->RowGroup(0)->ColumnChunk(column);
+    properties.set_read_dictionary(column,
+                                   file->schema()->Column(column)->logical_type()->is_string() &&
+                                       first->total_uncompressed_size() < 4 * first->num_values());
+  }
+  const auto reader = value_of(builder.properties(properties)->Build());
   const std::shared_ptr<arrow::Table> table = value_of(reader->ReadTable());
   RawTable raw{.names = table->ColumnNames(), .columns = table->columns()};
   for (std::string& name : raw.names) {
@@ -47,23 +57,16 @@ inline std::string read_gzip(const std::filesystem::path& path) {
 
 /// Parquet or text, gzipped or not, as the contents say.
 inline RawTable read_table_file(const std::filesystem::path& path, const TableOptions& options) {
-  const auto named = [&](const auto& step) {
-    try {
-      return step();
-    } catch (const std::runtime_error& error) {
-      fail(path.string(), ": ", error.what());
-    }
-  };
   const std::string start = read_file(path, 4, 4);
-  if (start == "PAR1") return named([&] { return read_parquet(path); });
+  if (start == "PAR1") return in_file(path, [&] { return read_parquet(path); });
   if (start == "PK\3\4" || start == "\xD0\xCF\x11\xE0")
     fail(path.string(),
          ": expected CSV, TSV or Parquet, got a workbook or a zip archive; save it as \"CSV "
          "UTF-8\"");
-  std::string bytes = start.starts_with("\x1F\x8B") ? named([&] { return read_gzip(path); })
+  std::string bytes = start.starts_with("\x1F\x8B") ? in_file(path, [&] { return read_gzip(path); })
                                                     : read_file(path, most_table_bytes);
   const std::size_t mark = bytes.size() - utf8_text(path, bytes).size();
-  return named([&] { return CsvReader::read(bytes, mark, options); });
+  return in_file(path, [&] { return CsvReader::read(bytes, mark, options); });
 }
 
 }  // namespace sconce::detail

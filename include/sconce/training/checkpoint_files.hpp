@@ -6,8 +6,7 @@
 #include <filesystem>
 #include <iomanip>
 #include <map>
-#include <sconce/io/safetensors_reader.hpp>
-#include <sconce/io/safetensors_writer.hpp>
+#include <sconce/io/tensor_files.hpp>
 #include <sconce/model/weights.hpp>
 #include <sconce/training/archive.hpp>
 #include <string>
@@ -27,7 +26,7 @@ struct Contents {
 };
 
 inline void write(const std::filesystem::path& path, const Contents& contents) {
-  safetensors::Contents file{.tensors = {}, .metadata = as_metadata(contents.properties)};
+  StoredTensors file{.metadata = as_metadata(contents.properties)};
   file.metadata.emplace(checkpoint_key, version);
   for (const auto& [name, values] : contents.weights)
     file.tensors.emplace_back(text(weights_prefix, name), values);
@@ -36,7 +35,7 @@ inline void write(const std::filesystem::path& path, const Contents& contents) {
 }
 
 inline Contents read(const std::filesystem::path& path) {
-  safetensors::Contents file = safetensors::read(path);
+  StoredTensors file = read_one_file(path);
   const std::string& found = file.metadata[std::string{checkpoint_key}];
   if (found.empty())
     fail(path.string(), ": expected a checkpoint, got plain weights, which Model::load reads");

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <sconce/ndarray/ndarray.hpp>
+#include <sconce/vision/drawing.hpp>
 #include <sconce/vision/image_source.hpp>
 #include <span>
 #include <string>
@@ -55,6 +56,12 @@ class Image {
 
   /// uint8 (height, width, 3), contiguous. It may alias the pixels.
   [[nodiscard]] NDArray<Cpu> to_array() const { return NDArray<Cpu>{pixels_.contiguous().alias()}; }
+
+  /// Outlines and labels each object. Copies of the picture stay as they were.
+  void draw_bounding_boxes(const DetectedObjects& found) {
+    pixels_ = pixels_.clone(c10::MemoryFormat::Contiguous);
+    detail::BoxPainter{pixels_}.draw(found);
+  }
 
   /// The contents of a file of `format`.
   [[nodiscard]] std::string encode(ImageFormat format, const EncodeOptions& options = {}) const {

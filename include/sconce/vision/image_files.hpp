@@ -10,13 +10,8 @@
 #include <string_view>
 #include <vector>
 
-namespace sconce::detail {
-
-/// What file managers, archivers and network drives leave behind.
-inline bool is_clutter(const std::string& name) {
-  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir" ||
-         name == "$RECYCLE.BIN" || name == "System Volume Information" || name == "lost+found";
-}
+namespace sconce {
+namespace detail {
 
 /// Without clutter, in the order of their names' bytes.
 inline std::vector<std::filesystem::directory_entry> entries_of(
@@ -83,4 +78,13 @@ class ImageFinder {
   std::vector<std::filesystem::path> found_;
 };
 
-}  // namespace sconce::detail
+}  // namespace detail
+
+/// The pictures under `folder`, found as `ImageFolder` finds them. Throws if there are none.
+inline std::vector<std::filesystem::path> image_files(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> files = detail::ImageFinder{"image_files", false}.find(folder);
+  if (files.empty()) detail::fail("image_files: expected pictures in ", folder, ", got none");
+  return files;
+}
+
+}  // namespace sconce

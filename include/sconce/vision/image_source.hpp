@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <sconce/io/input_file.hpp>
 #include <sconce/vision/image_format.hpp>
 #include <sconce/vision/jpeg.hpp>
 #include <sconce/vision/png.hpp>
@@ -42,7 +43,7 @@ class ImageSource {
   ImageSource(std::string name, std::string bytes, const DecodeOptions& options)
       : name_{std::move(name)} {
     OptionCheck{"Image"}.positive("most_pixels", static_cast<double>(options.most_pixels));
-    named([&] {
+    in_file(name_, [&] {
       const auto format = format_of_content(bytes);
       if (!format) fail("expected a JPEG, PNG or WebP, got ", other_content(bytes));
       if (format == ImageFormat::jpeg) {
@@ -59,9 +60,10 @@ class ImageSource {
   }
 
   at::Tensor read() {
-    return jpeg_ ? named([&] {
-      return jpeg_->reader.orientation().upright(jpeg_->reader.read_all());
-    })
+    return jpeg_ ? in_file(name_,
+                           [&] {
+                             return jpeg_->reader.orientation().upright(jpeg_->reader.read_all());
+                           })
                  : pixels_;
   }
 
@@ -86,7 +88,7 @@ class ImageSource {
     if (turn.transpose) std::swap(across, down);
     if (turn.mirror_x) across.mirror(reader.size().width);
     if (turn.mirror_y) down.mirror(reader.size().height);
-    return named([&] {
+    return in_file(name_, [&] {
       reader.start({across.used().begin, down.used().begin, across.used().size, down.used().size},
                    down.view().count);
       const at::Tensor stored = resample([&](std::int64_t y) { return reader.row(y); }, across,
@@ -106,16 +108,7 @@ class ImageSource {
     JpegReader reader;
   };
 
-  template <class Step>
-  std::invoke_result_t<Step> named(const Step& step) const {
-    try {
-      return step();
-    } catch (const std::runtime_error& error) {
-      fail(name_, ": ", error.what());
-    }
-  }
-
-  std::string name_;
+  std::filesystem::path name_;
   at::Tensor pixels_;
   std::unique_ptr<Jpeg> jpeg_;
 };
