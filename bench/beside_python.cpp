@@ -1,6 +1,6 @@
-// Sconce's side of beside_python.py. Usage: beside_python centre|augment|read|encode|weights PATH
-// For each line of input it does the work once, and prints its seconds, a figure to check, and the
-// peak memory in megabytes.
+// Sconce's side of beside_python.py. Usage: beside_python centre|augment|read|encode|weights|mapped
+// PATH For each line of input it does the work once, and prints its seconds, a figure to check, and
+// the peak memory in megabytes.
 #include <chrono>
 #include <fstream>
 #include <iostream>
@@ -29,9 +29,10 @@ double work(const std::string& kind, const std::string& path) {
     return images(path,
                   Pipeline{RandomResizedCrop{224}, RandomFlipLeftRight{}, jitter, Normalize{}});
   }
-  if (kind == "weights") {
+  if (kind == "weights" || kind == "mapped") {
     double total = 0;
-    for (const auto& [name, array] : load_tensors(path)) total += array.mean().item<double>();
+    for (const auto& [name, array] : load_tensors(path, {.mapped = kind == "mapped"}))
+      total += array.mean().item<double>();
     return total;
   }
   const Table table = Table::from_file(path);

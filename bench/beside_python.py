@@ -120,7 +120,7 @@ def weights_work(folder: Path, form: str, megabytes: int) -> Work:
     tensors = {f"layer.{i}": torch.rand(1000, 1000) for i in range(megabytes // 4)}
     path = folder / "weights.npz"
     readers: list[Callable[[], Iterable[torch.Tensor]]]
-    if form == "safetensors":
+    if form.startswith("safetensors"):
         save_file(tensors, path)
         readers = [lambda: load_file(path).values()]
     elif form == "pth":
@@ -134,7 +134,7 @@ def weights_work(folder: Path, form: str, megabytes: int) -> Work:
         return sum(float(tensor.mean()) for tensor in reader())
 
     plain, *tuned = (partial(work, reader) for reader in readers)
-    return Work(path, "weights", plain, list(tuned), 1e-3)
+    return Work(path, "mapped" if form.endswith("mapped") else "weights", plain, list(tuned), 1e-3)
 
 
 def works() -> Iterator[tuple[str, Callable[[Path], Work]]]:
@@ -161,7 +161,7 @@ def works() -> Iterator[tuple[str, Callable[[Path], Work]]]:
         ("encode", "csv", 10**7),
     ]:
         yield f"table/{kind}/{form}/{rows}", partial(table_work, kind=kind, form=form, rows=rows)
-    for form in ["safetensors", "pth", "npz"]:
+    for form in ["safetensors", "safetensors_mapped", "pth", "npz"]:
         for size in [12, 1000]:
             yield f"weights/{form}/{size}MB", partial(weights_work, form=form, megabytes=size)
 

@@ -138,3 +138,22 @@ TEST_CASE("saving over a file keeps its links and permissions") {
   CHECK(fs::status(folder / "real").permissions() ==
         (fs::perms::owner_read | fs::perms::owner_write));
 }
+
+TEST_CASE("arrays that were read outlive their file's contents, and mapped ones leave it alone") {
+  const Folder folder;
+  const NamedArrays saved{
+      {"large", random_normal(0, 1, {700, 1000})}, {"odd", create({true})}, {"none", zeros({0})}};
+  save_tensors(folder / "file", saved);
+  const NamedArrays mapped = load_tensors(folder / "file", {.mapped = true});
+  for (std::size_t i = 0; i < saved.size(); ++i)
+    CHECK_CLOSE(mapped.at(i).second, saved[i].second, 0);
+  mapped[0].second.tensor().zero_();
+  const NamedArrays read = load_tensors(folder / "file");
+  write_file(folder / "file", "");
+  CHECK_CLOSE(read[0].second, saved[0].second, 0);
+
+  write_file(
+      folder / "unaligned",
+      file_bytes(R"({"w":{"dtype":"F32","shape":[],"data_offsets":[0,4]}})", {"\0\0\xC0\x3F", 4}));
+  CHECK(load_tensors(folder / "unaligned", {.mapped = true})[0].second.item<float>() == 1.5);
+}

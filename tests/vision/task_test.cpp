@@ -99,6 +99,10 @@ TEST_CASE("boxes are drawn with labels inside the picture, and copies stay blank
   CHECK(white(pixels) > 100);
   CHECK(white(drawn("café", {190, -50, 1e9, 5})) == white(pixels));
   CHECK(drawn("日本", {1, 1, 9, 9}).equal(drawn("#0", {1, 1, 9, 9})));
+  Image crowded = original;
+  crowded.draw_bounding_boxes(
+      DetectedObjects{{{"café", 0.5, 0, {20, 40, 120, 90}}, {"café", 0.5, 1, {25, 42, 120, 90}}}});
+  CHECK(white(crowded.pixels()) == 2 * white(pixels));
   CHECK_FALSE(original.pixels().any().item<bool>());
 }
 

@@ -12,6 +12,18 @@
 
 namespace sconce::detail {
 
+/// A contiguous CPU tensor that owns `bytes` of `memory`.
+inline at::Tensor tensor_around(c10::DataPtr memory, std::size_t bytes, c10::IntArrayRef sizes,
+                                c10::ScalarType type) {
+  c10::Storage storage{c10::Storage::use_byte_size_t{}, bytes, std::move(memory),
+                       c10::GetCPUAllocator(), /*resizable=*/true};
+  at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(
+      std::move(storage), c10::DispatchKeySet{c10::DispatchKey::CPU},
+      c10::scalarTypeToTypeMeta(type));
+  tensor.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
+  return tensor;
+}
+
 /// Recycles the memory of CPU tensors that are made again every step, because fresh pages cost
 /// more than the arithmetic on them. A buffer returns when its last tensor dies, so a tensor that
 /// someone keeps is never overwritten. Copies share one pool, which any thread may use.
@@ -25,14 +37,7 @@ class BufferPool {
 
     auto lease = std::make_unique<Lease>(Lease{shelf_, take(bytes)});
     void* data = lease->buffer.mapped().get();
-    c10::Storage storage{c10::Storage::use_byte_size_t{}, bytes,
-                         c10::DataPtr{data, lease.release(), &give_back, c10::kCPU},
-                         c10::GetCPUAllocator(), /*resizable=*/true};
-    at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(
-        std::move(storage), c10::DispatchKeySet{c10::DispatchKey::CPU},
-        c10::scalarTypeToTypeMeta(type));
-    tensor.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
-    return tensor;
+    return tensor_around({data, lease.release(), &give_back, c10::kCPU}, bytes, sizes, type);
   }
 
   /// The memory held for reuse.

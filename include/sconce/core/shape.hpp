@@ -19,7 +19,8 @@ class Shape {
 
   Shape() = default;
   Shape(std::initializer_list<std::int64_t> sizes) : sizes_(sizes) {}
-  explicit Shape(c10::IntArrayRef sizes) : sizes_(sizes.begin(), sizes.end()) {}
+  // From one element, or GCC takes the address of the inline ones for a read of them, and warns.
+  explicit Shape(c10::IntArrayRef sizes) : sizes_(1) { sizes_.assign(sizes.begin(), sizes.end()); }
 
   /// The number of axes.
   [[nodiscard]] std::int64_t rank() const { return static_cast<std::int64_t>(sizes_.size()); }

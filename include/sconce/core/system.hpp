@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -37,6 +38,18 @@ inline bool flush_to_disk(std::FILE* file) {
 /// of bytes, which is short at the file's end, or -1.
 inline std::int64_t read_at(std::FILE* file, void* to, std::size_t bytes, std::int64_t offset) {
   return ::pread(::fileno(file), to, bytes, offset);
+}
+
+inline constexpr std::size_t huge_page_bytes = 2U << 20;
+
+/// Memory for `std::free` that the system is asked to back with huge pages, or null.
+inline void* allocate_huge(std::size_t bytes) {
+  void* memory = nullptr;
+  if (::posix_memalign(&memory, huge_page_bytes, bytes) != 0) return nullptr;
+#if defined(MADV_HUGEPAGE)
+  ::madvise(memory, bytes / huge_page_bytes * huge_page_bytes, MADV_HUGEPAGE);
+#endif
+  return memory;
 }
 
 /// Makes a rename inside `directory` survive a power cut, on file systems that can.

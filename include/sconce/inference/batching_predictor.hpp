@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <concepts>
 #include <exception>
 #include <future>
@@ -34,13 +33,8 @@ class BatchingPredictor {
 
   /// Waits for the answer. The translator runs on the calling thread.
   [[nodiscard]] auto predict(const auto& input) const {
-    Awaited request;
-    request.inputs = predictor_.encode(input);
-    const std::future<void> done = request.done.get_future();
-    queue_.push(request, detail::WhenFull::wait);
-    queue_.linger(
-        [&] { return done.wait_for(std::chrono::seconds{0}) == std::future_status::ready; });
-    done.wait();
+    detail::Request request{predictor_.encode(input)};
+    queue_.run(request);
     if (request.error) std::rethrow_exception(request.error);
     return predictor_.decode(request.outputs, input);
   }
@@ -58,14 +52,6 @@ class BatchingPredictor {
   [[nodiscard]] PredictorMetrics metrics() const { return predictor_.metrics(); }
 
  private:
-  struct Awaited final : detail::QueuedRequest {
-    std::promise<void> done;
-    // Moved out first, as the caller may destroy the request as soon as it is set.
-    void answer() noexcept override {
-      std::promise{std::move(done)}.set_value();
-    }  // NOLINT(*-exception-escape)
-  };
-
   /// Owns itself while it is in the queue.
   template <class Input, class Output>
   struct Submitted final : detail::QueuedRequest {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -8,6 +9,8 @@
 #include <cstdint>
 #include <deque>
 #include <mutex>
+#include <optional>
+#include <sconce/core/one_thread.hpp>
 #include <sconce/inference/snapshot.hpp>
 #include <thread>
 #include <utility>
@@ -29,6 +32,8 @@ namespace detail {
 /// A request whose owner keeps it alive until it is answered.
 struct QueuedRequest : Request {
   std::chrono::steady_clock::time_point arrival;
+  /// Changes after the answer. It is the queue's, as the request may be gone by then.
+  std::atomic<unsigned>* bell = nullptr;
 
   virtual ~QueuedRequest() = default;
   /// Called on the queue's thread, which does not touch the request afterwards.
@@ -68,6 +73,8 @@ class RequestQueue {
     const auto has_room = [&] { return std::ssize(waiting_) < options_.most_waiting; };
     if (when_full == WhenFull::refuse && !has_room()) return false;
     has_room_.wait(lock, has_room);
+    // Neighbours share a bell, so that a batch wakes its callers at once and few others.
+    request.bell = &bells_[arrivals_++ / options_.most_rows % bells_.size()];
     waiting_.push_back(&request);
     rows_ += weight(request);
     const bool wakes = waiting_.size() == 1 || is_gathered() || !has_room();
@@ -76,17 +83,32 @@ class RequestQueue {
     return true;
   }
 
-  /// Lets other threads run until `is_ready()`, for a short while and only if batches are quick. To
-  /// sleep and be woken costs more than a small model does.
-  void linger(const auto& is_ready) const {
-    constexpr std::chrono::microseconds longest{250};
-    if (last_run_.load() > longest) return;
-    for (const auto end = Clock::now() + 2 * longest; !is_ready() && Clock::now() < end;)
-      std::this_thread::yield();
+  /// Gives the request its outputs or its error. A `std::future` would cost more than a small
+  /// model.
+  void run(Request& request) {
+    struct Awaited final : QueuedRequest {
+      std::atomic<bool> done = false;
+      void answer() noexcept override { done = true; }
+    } awaited;
+    awaited.inputs = std::move(request.inputs);
+    push(awaited, WhenFull::wait);
+    linger([&] { return awaited.done.load(); });
+    for (unsigned rings = *awaited.bell; !awaited.done; rings = *awaited.bell)
+      awaited.bell->wait(rings);
+    request = std::move(awaited);
   }
 
  private:
   using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::microseconds quick{250};
+
+  /// Lets other threads run until `is_ready()`, for a short while and only if batches are quick. To
+  /// sleep and be woken costs more than a small model does.
+  void linger(const auto& is_ready) const {
+    if (last_run_.load() > quick) return;
+    for (const auto end = Clock::now() + 2 * quick; !is_ready() && Clock::now() < end;)
+      std::this_thread::yield();
+  }
 
   static std::int64_t weight(const Request& request) {
     return std::max<std::int64_t>(request.rows(), 1);
@@ -96,14 +118,25 @@ class RequestQueue {
   void serve() {
     for (std::vector<QueuedRequest*> batch; !(batch = gather()).empty();) {
       const auto start = Clock::now();
-      snapshot_.run_all({batch.begin(), batch.end()});
+      {
+        // A second thread would have to take its turn among the callers that poll.
+        std::optional<OneThread> serial;
+        if (batch.size() > 1 && last_run_.load() < quick / 2) serial.emplace();
+        snapshot_.run_all({batch.begin(), batch.end()});
+      }
       last_run_ = Clock::now() - start;
       // As many as are here now are likely to come again. So a lone caller is never held back, and
       // a crowd only until it is complete.
       std::int64_t present = rows_;
       for (const QueuedRequest* request : batch) present += weight(*request);
       expected_rows_ = std::min(present, options_.most_rows);
-      for (QueuedRequest* request : batch) request->answer();
+      for (std::size_t i = 0; i < batch.size(); ++i) {
+        std::atomic<unsigned>& bell = *batch[i]->bell;
+        batch[i]->answer();
+        if (i + 1 < batch.size() && batch[i + 1]->bell == &bell) continue;
+        ++bell;
+        bell.notify_all();
+      }
     }
   }
 
@@ -138,6 +171,8 @@ class RequestQueue {
   std::atomic<std::int64_t> rows_ = 0;
   std::atomic<std::int64_t> expected_rows_ = 1;
   std::atomic<Clock::duration> last_run_{};
+  std::array<std::atomic<unsigned>, 64> bells_{};
+  std::uint64_t arrivals_ = 0;
   bool stopping_ = false;
   std::thread thread_;
 };

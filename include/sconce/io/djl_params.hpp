@@ -3,8 +3,6 @@
 // DJL's .params files. They hold no block's type, and only a type would tell the length of what
 // stands between two parameters. That is all small numbers, so the next parameter is searched for.
 
-#include <ATen/ops/empty.h>
-
 #include <array>
 #include <cstdint>
 #include <sconce/io/byte_reader.hpp>
@@ -93,7 +91,7 @@ inline NamedTensors read(const InputFile& file) {
     if (const std::int64_t stored = input.number(4); stored != bytes)
       fail("expected ", bytes, " bytes for \"", name, "\", got ", stored);
     file.require(position(), bytes);
-    const at::Tensor& values = tensors.emplace_back(name, at::empty(shape, type)).second;
+    const at::Tensor& values = tensors.emplace_back(name, empty_to_fill(shape, type)).second;
     file.read_all({{values.mutable_data_ptr(), position(), bytes}});
     settle_bytes(values, is_big ? std::endian::big : std::endian::little);
     offset = position() + bytes;

@@ -2,8 +2,6 @@
 
 // NumPy's .npy, and .npz, which is a zip archive of those.
 
-#include <ATen/ops/empty.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -125,7 +123,7 @@ at::Tensor read_array(std::string_view name, std::int64_t total, const auto& rea
   std::iota(axes.begin(), axes.end(), 0);
   if (header.is_fortran_order())
     std::reverse(shape.begin(), shape.end()), std::reverse(axes.begin(), axes.end());
-  const at::Tensor values = at::empty(shape, header.type());
+  const at::Tensor values = empty_to_fill(shape, header.type());
   read(values.mutable_data_ptr(), bytes);
   settle_bytes(values, header.order());
   return values.permute(axes);

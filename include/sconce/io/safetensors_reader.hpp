@@ -1,7 +1,5 @@
 #pragma once
 
-#include <ATen/ops/empty.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
@@ -57,8 +55,9 @@ inline void check_coverage(const Header& header, const std::vector<Layout>& layo
   }
 }
 
-/// The tensors in the header's order. Nothing is allocated for them until all of it is checked.
-inline StoredTensors read(const InputFile& file) {
+/// The tensors in the header's order. Nothing is allocated for them until all of it is checked. If
+/// `mapped` holds the file's bytes, they are views of it where their alignment allows.
+inline StoredTensors read(const InputFile& file, const at::Tensor& mapped = {}) {
   const std::int64_t length = ByteReader{file.read(0, 8)}.number(8);
   if (length < 0 || length > most_header_bytes)
     fail("expected safetensors with a header of at most ", most_header_bytes, " bytes, got ",
@@ -73,11 +72,13 @@ inline StoredTensors read(const InputFile& file) {
   StoredTensors contents{.metadata = std::move(header.metadata)};
   std::vector<InputFile::Piece> pieces;
   for (const auto& [type, shape, begin, end] : layouts) {
-    const at::Tensor& values =
-        contents.tensors
-            .emplace_back(std::move(header.entries[pieces.size()].name), at::empty(shape, type))
-            .second;
-    pieces.push_back({values.mutable_data_ptr(), start + begin, end - begin});
+    const bool is_view = mapped.defined() && end > begin &&
+                         (start + begin) % static_cast<std::int64_t>(c10::elementSize(type)) == 0;
+    const at::Tensor values =
+        is_view ? mapped.narrow(0, start + begin, end - begin).view(type).view(shape)
+                : empty_to_fill(shape, type);
+    if (!is_view) pieces.push_back({values.mutable_data_ptr(), start + begin, end - begin});
+    contents.tensors.emplace_back(std::move(header.entries[contents.tensors.size()].name), values);
   }
   file.read_all(pieces);
   for (const auto& [name, values] : contents.tensors) settle_bytes(values);

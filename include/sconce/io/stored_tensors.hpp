@@ -3,12 +3,15 @@
 // What the readers and writers of every format of arrays share.
 
 #include <ATen/core/Tensor.h>
+#include <ATen/ops/empty.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <sconce/core/buffer_pool.hpp>
+#include <sconce/core/system.hpp>
 #include <sconce/core/tensors.hpp>
 #include <set>
 #include <string>
@@ -66,6 +69,15 @@ inline std::int64_t checked_bytes(c10::IntArrayRef shape, c10::ScalarType type,
     bytes *= size;
   }
   return bytes;
+}
+
+/// Room for a file's array. Faulting small pages in would cost several times what reading does.
+inline at::Tensor empty_to_fill(c10::IntArrayRef shape, c10::ScalarType type) {
+  const std::size_t bytes =
+      at::detail::computeStorageNbytesContiguous(shape, c10::elementSize(type));
+  void* memory = bytes < system::huge_page_bytes ? nullptr : system::allocate_huge(bytes);
+  if (memory == nullptr) return at::empty(shape, type);
+  return tensor_around({memory, memory, &std::free, c10::kCPU}, bytes, shape, type);
 }
 
 /// Makes the bytes that were read into a dense tensor its values.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ATen/ops/from_file.h>
+
 #include <filesystem>
 #include <map>
 #include <ranges>
@@ -15,13 +17,24 @@
 #include <vector>
 
 namespace sconce {
+
+struct ReadOptions {
+  /// Maps safetensors into memory instead of reading them, as the Python package does. Changing the
+  /// arrays leaves the file alone, but writing over the file changes them or stops the process.
+  bool mapped = false;
+};
+
 namespace detail {
 
-inline StoredTensors read_one_file(const std::filesystem::path& path) {
+inline StoredTensors read_one_file(const std::filesystem::path& path, ReadOptions options = {}) {
   return in_file(path, [&]() -> StoredTensors {
     const InputFile file{path};
     switch (const FileKind kind = kind_of(file); kind.format) {
-      case FileFormat::safetensors: return safetensors::read(file);
+      case FileFormat::safetensors:
+        return safetensors::read(
+            file, options.mapped
+                      ? at::from_file(path.string(), /*shared=*/false, file.size(), at::kByte)
+                      : at::Tensor{});
       case FileFormat::torch_zip: return {pickled::read_zip(file)};
       case FileFormat::torch_legacy: return {pickled::read_legacy(file)};
       case FileFormat::npy: return {numpy::read_npy(file)};
@@ -51,11 +64,11 @@ inline std::map<std::string, std::set<std::string>> shards_of(const std::filesys
   });
 }
 
-inline StoredTensors read_tensors(const std::filesystem::path& path) {
-  if (kind_of(path).format != FileFormat::shard_index) return read_one_file(path);
+inline StoredTensors read_tensors(const std::filesystem::path& path, ReadOptions options = {}) {
+  if (kind_of(path).format != FileFormat::shard_index) return read_one_file(path, options);
   StoredTensors all;
   for (auto [shard, promised] : shards_of(path)) {
-    StoredTensors part = read_one_file(path.parent_path() / shard);
+    StoredTensors part = read_one_file(path.parent_path() / shard, options);
     all.metadata.merge(part.metadata);
     for (auto& tensor : part.tensors) {
       if (promised.erase(tensor.first) > 0) all.tensors.push_back(std::move(tensor));
@@ -73,9 +86,9 @@ using NamedArrays = std::vector<std::pair<std::string, NDArray<Cpu>>>;
 
 /// The arrays of safetensors or an index of shards, a `torch.save` file, .npy, .npz or DJL's
 /// .params, whatever the file is called. Nothing in it is run. Arrays that shared memory still do.
-inline NamedArrays load_tensors(const std::filesystem::path& path) {
+inline NamedArrays load_tensors(const std::filesystem::path& path, ReadOptions options = {}) {
   NamedArrays arrays;
-  auto contents = detail::read_tensors(path);
+  auto contents = detail::read_tensors(path, options);
   for (auto& [name, tensor] : contents.tensors) {
     arrays.emplace_back(std::move(name), NDArray<Cpu>{std::move(tensor)});
   }

@@ -2,8 +2,6 @@
 
 // What torch.save writes: a zip archive since PyTorch 1.6, and before that pickles and then data.
 
-#include <ATen/ops/empty.h>
-
 #include <bit>
 #include <cstdint>
 #include <map>
@@ -32,8 +30,8 @@ Storages allocate(const std::vector<View>& views, const auto& stored_bytes) {
     if (bytes != view.storage.bytes)
       fail("expected ", view.storage.bytes, " bytes for \"", view.name, "\", got ", bytes);
     if (!elements.defined())
-      elements =
-          at::empty({bytes / static_cast<std::int64_t>(c10::elementSize(view.type))}, view.type);
+      elements = empty_to_fill({bytes / static_cast<std::int64_t>(c10::elementSize(view.type))},
+                               view.type);
     if (elements.scalar_type() != view.type)
       fail("expected one type for the storage of \"", view.name, "\", got two");
   }

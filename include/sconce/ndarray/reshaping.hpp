@@ -82,17 +82,20 @@ struct Reshaping {
       reject("split: expected a number of pieces that divides axis ", axis, " of ",
              whole(this).shape(), ", got ", pieces);
     }
-    return cut([&](auto& a) { return a.chunk(pieces, axis); });
+    const std::int64_t length = whole(this).size(axis) / pieces;
+    std::vector<NDArray<D>> parts;
+    parts.reserve(pieces);
+    for (std::int64_t i = 0; i < pieces; ++i)
+      parts.push_back(apply(this, "split",
+                            [&](auto& a) { return a.slice(axis, i * length, (i + 1) * length); }));
+    return parts;
   }
   /// Cuts `axis` before each of `positions`.
   std::vector<NDArray<D>> split_at(const std::vector<std::int64_t>& positions,
                                    std::int64_t axis = 0) const {
-    return cut([&](auto& a) { return a.tensor_split(c10::IntArrayRef{positions}, axis); });
-  }
-
- private:
-  std::vector<NDArray<D>> cut(const auto& into_parts) const {
-    auto parts = call<D>("split", into_parts, whole(this));
+    auto parts = call<D>(
+        "split", [&](auto& a) { return a.tensor_split(c10::IntArrayRef{positions}, axis); },
+        whole(this));
     return std::vector<NDArray<D>>(std::make_move_iterator(parts.begin()),
                                    std::make_move_iterator(parts.end()));
   }

@@ -5,10 +5,12 @@
 #include <cmath>
 #include <cstdint>
 #include <iomanip>
+#include <optional>
 #include <sconce/vision/detected_objects.hpp>
 #include <sconce/vision/font.hpp>
 #include <sconce/vision/pixels.hpp>
 #include <string>
+#include <vector>
 
 namespace sconce::detail {
 
@@ -17,11 +19,10 @@ class BoxPainter {
  public:
   explicit BoxPainter(at::Tensor pixels) : pixels_{std::move(pixels)}, size_{size_of(pixels_)} {}
 
-  /// All outlines first, and the likeliest label last, so that nothing crosses it.
-  void draw(const DetectedObjects& found) const {
+  /// All outlines first, so that none crosses a label.
+  void draw(const DetectedObjects& found) {
     for (const DetectedObject& item : found) outline(item);
-    std::for_each(found.items().rbegin(), found.items().rend(),
-                  [&](const DetectedObject& item) { label(item); });
+    for (const DetectedObject& item : found) label(item);
   }
 
  private:
@@ -73,7 +74,21 @@ class BoxPainter {
       fill(side, ink_of(item.index));
   }
 
-  void label(const DetectedObject& item) const {
+  /// Above the box, or else the first place down it that hides no likelier object's label.
+  [[nodiscard]] std::optional<Region> free_place(const Region& box, ImageSize size) const {
+    Region place{std::max<std::int64_t>(std::min(box.left, size_.width - size.width), 0),
+                 std::max<std::int64_t>(box.top - size.height, 0), size.width, size.height};
+    const auto is_hit = [&](const Region& other) {
+      return place.left < other.left + other.width && other.left < place.left + place.width &&
+             place.top < other.top + other.height && other.top < place.top + place.height;
+    };
+    for (; place.top <= box.top + box.height; place.top += size.height) {
+      if (std::none_of(plates_.begin(), plates_.end(), is_hit)) return place;
+    }
+    return std::nullopt;
+  }
+
+  void label(const DetectedObject& item) {
     constexpr std::size_t longest = 40;
     // The class's number says more than a row of empty squares would.
     std::u32string letters =
@@ -84,11 +99,11 @@ class BoxPainter {
 
     const std::int64_t dot = scale();
     const ImageSize plate{dot * (font::width * std::ssize(letters) + 4), dot * (font::height + 2)};
-    const Region box = region_of(item);
-    std::int64_t left = std::max<std::int64_t>(std::min(box.left, size_.width - plate.width), 0);
-    const std::int64_t top = box.top >= plate.height ? box.top - plate.height : box.top;
-    fill({left, top, plate.width, plate.height}, ink_of(item.index));
-    for (left += 2 * dot; const char32_t letter : letters) {
+    const auto place = free_place(region_of(item), plate);
+    if (!place) return;
+    fill(plates_.emplace_back(*place), ink_of(item.index));
+    const std::int64_t top = place->top;
+    for (std::int64_t left = place->left + 2 * dot; const char32_t letter : letters) {
       for (std::int64_t i = 0; i < font::width * font::height; ++i) {
         const std::int64_t x = i % font::width;
         const std::int64_t y = i / font::width;
@@ -101,6 +116,7 @@ class BoxPainter {
 
   at::Tensor pixels_;
   ImageSize size_;
+  std::vector<Region> plates_;
 };
 
 }  // namespace sconce::detail
