@@ -92,7 +92,7 @@ Shape volumes(std::int64_t batch, std::int64_t n) {
 using N = std::int64_t;
 
 auto adder(Works& works) {
-  return [&works](const std::string& name, auto shape, auto block, auto module) {
+  return [&works](const std::string& name, auto shape, const auto& block, const auto& module) {
     add(
         works, name, shape, [=](N n) { return Model<>{"layer", block(n)}; },
         [=](N n) { return twin(module(n)); });

@@ -11,6 +11,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent.parent
 PROJECT = """project('consumer', 'cpp')
 executable('train_mlp', 'train_mlp.cpp', dependencies: dependency('sconce'))
+executable('classify_image', 'classify_image.cpp', dependencies: dependency('sconce-vision'))
+dependency('sconce-tabular')
 """
 
 
@@ -41,13 +43,16 @@ class Consumer(unittest.TestCase):
         (project / "meson.build").write_text(PROJECT)
         (project / "subprojects/sconce.wrap").write_text(
             f"[wrap-git]\nurl = file://{scratch}/sconce\nrevision = HEAD\n"
+            "[provide]\ndependency_names = sconce, sconce-vision, sconce-tabular\n"
         )
-        shutil.copy(ROOT / "examples/train_mlp.cpp", project)
-        run(project, "meson", "setup", "build")
+        programs = ["train_mlp", "classify_image"]
+        for program in programs:
+            shutil.copy(ROOT / f"examples/{program}.cpp", project)
+        run(project, "meson", "setup", "build", "-Dsconce:downloads=disabled")
         run(project, "meson", "compile", "-C", "build")
 
         targets = json.loads(run(project, "meson", "introspect", "build", "--targets"))
-        self.assertEqual([target["name"] for target in targets], ["train_mlp"])
+        self.assertEqual([target["name"] for target in targets], programs)
         self.assertEqual(json.loads(run(project, "meson", "introspect", "build", "--tests")), [])
         flags = targets[0]["target_sources"][0]["parameters"]
         # These two are Meson's own defaults.
@@ -56,6 +61,15 @@ class Consumer(unittest.TestCase):
         output = run(project, "build/train_mlp", ROOT / "examples/data/fashion-mnist", "out")
         self.assertGreater(float(re.findall(r"accuracy ([\d.]+)", output)[0]), 0.75)
         self.assertTrue((project / "out/mlp.safetensors").is_file())
+        with self.assertRaisesRegex(AssertionError, "this build has no downloads"):
+            run(
+                project,
+                "env",
+                f"SCONCE_CACHE_DIR={scratch}",
+                "build/classify_image",
+                "hf://a/b",
+                "x",
+            )
 
     def test_readme_shows_that_program(self) -> None:
         program = (ROOT / "examples/train_mlp.cpp").read_text(encoding="utf-8")

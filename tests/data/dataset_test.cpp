@@ -19,7 +19,7 @@ namespace {
 auto numbers(std::int64_t count, Sampling sampling) {
   const at::Tensor labels = torch::arange(count);
   return ArrayDataset{wrap(strided(torch::stack({labels, -labels}, 1).to(at::kFloat))),
-                      wrap(labels), sampling};
+                      wrap(labels), std::move(sampling)};
 }
 
 /// The labels of one pass, having checked that each still has its features.

@@ -112,7 +112,7 @@ TEST_CASE("order and augmentations depend on the seed alone") {
   };
   const auto epochs = [&](auto range, std::uint64_t seed, std::int64_t workers) {
     set_seed(seed);
-    const DataLoader loader{range,
+    const DataLoader loader{std::move(range),
                             {.batch_size = 7,
                              .shuffle = true,
                              .workers = workers,

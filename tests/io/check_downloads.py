@@ -238,12 +238,13 @@ class Downloads(unittest.TestCase):
 
     def test_an_entry_cannot_write_outside_its_folder(self) -> None:
         file = tarfile.REGTYPE
-        for entries, cause in [
+        cases: list[tuple[list[tuple[str, bytes, bytes | str]], str]] = [
             ([("a/../../escaped", file, b"x")], "inside"),
             ([(str(self.folder / "escaped"), file, b"x")], "inside"),
             ([("up", tarfile.SYMTYPE, str(self.folder)), ("up/escaped", file, b"x")], "link"),
             ([("copy", tarfile.LNKTYPE, "../escaped")], "link"),
-        ]:
+        ]
+        for entries, cause in cases:
             self.assertIn(cause, self.refusal(*self.archive(tar(("good", file, b"x"), *entries))))
         self.assertIn(
             "at most 50000 bytes",

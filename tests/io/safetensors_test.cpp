@@ -142,7 +142,7 @@ TEST_CASE("saving over a file keeps its links and permissions") {
 TEST_CASE("arrays that were read outlive their file's contents, and mapped ones leave it alone") {
   const Folder folder;
   const NamedArrays saved{
-      {"large", random_normal(0, 1, {700, 1000})}, {"odd", create({true})}, {"none", zeros({0})}};
+      {"large", wrap(torch::randn({700, 1000}))}, {"odd", create({true})}, {"none", zeros({0})}};
   save_tensors(folder / "file", saved);
   const NamedArrays mapped = load_tensors(folder / "file", {.mapped = true});
   for (std::size_t i = 0; i < saved.size(); ++i)

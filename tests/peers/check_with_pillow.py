@@ -1,4 +1,4 @@
-"""Compares pictures with Pillow's and torchvision's. Usage: check_with_pillow.py READER [IMAGE...]"""
+"""Compares with Pillow and torchvision. Usage: check_with_pillow.py READER [IMAGE...]"""
 
 import io
 import itertools

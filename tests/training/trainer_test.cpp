@@ -13,7 +13,8 @@ namespace {
 Model<> small_model() { return Model{"m", Sequential{Linear{8}, Relu{}, Linear{3}}}; }
 
 auto small_data(Sampling sampling = {.batch_size = 4}) {
-  return ArrayDataset{random_normal(0, 1, {10, 5}), wrap(random_labels(3, {10})), sampling};
+  return ArrayDataset{random_normal(0, 1, {10, 5}), wrap(random_labels(3, {10})),
+                      std::move(sampling)};
 }
 
 TrainingConfig config() {

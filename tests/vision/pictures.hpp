@@ -71,7 +71,7 @@ inline std::string jpeg_of(const at::Tensor& samples, const JpegForm& form = {})
   jpeg_write_marker(&info, JPEG_APP0 + 1, reinterpret_cast<const JOCTET*>(marker.data()),
                     marker.size());
   while (info.next_scanline < info.image_height) {
-    JSAMPROW row = dense[info.next_scanline].mutable_data_ptr<std::uint8_t>();
+    auto* row = dense[info.next_scanline].mutable_data_ptr<std::uint8_t>();
     jpeg_write_scanlines(&info, &row, 1);
   }
   jpeg_finish_compress(&info);

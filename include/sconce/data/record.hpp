@@ -87,8 +87,8 @@ std::string name_at(const Iterator& place) {
   if constexpr (Named<std::remove_cvref_t<decltype(*place)>>) {
     try {
       return name_of(*place);
-    } catch (
-        const std::exception&) {  // NOLINT(bugprone-empty-catch): it is the fault being reported.
+    } catch (const std::exception&) {  // NOLINT(*-empty-catch)
+      // Reading it is the fault being reported.
     }
   }
   if constexpr (requires { *place.base(); }) return name_at(place.base());

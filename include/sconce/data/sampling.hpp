@@ -36,6 +36,8 @@ template <std::ranges::input_range Labels>
 std::vector<double> balanced_weights(Labels&& labels) {
   std::map<std::ranges::range_value_t<Labels>, double> counts;
   std::vector<const double*> count_of;
+  if constexpr (std::ranges::sized_range<Labels>) count_of.reserve(std::ranges::size(labels));
+  // NOLINTNEXTLINE(*-inefficient-vector-operation)
   for (const auto& label : labels) count_of.push_back(&++counts[label]);
   std::vector<double> weights(count_of.size());
   std::transform(count_of.begin(), count_of.end(), weights.begin(),

@@ -114,10 +114,12 @@ auto stratified_split(Data data, Classes classes, const double (&shares)[N],
                       std::uint64_t seed = 0) {
   constexpr std::string_view who = "stratified_split";
   if constexpr (Array<Classes>) {
-    return stratified_split(std::move(data), classes.template to_vector<double>(), shares, seed);
+    const Classes array = std::move(classes);
+    return stratified_split(std::move(data), array.template to_vector<double>(), shares, seed);
   } else {
     return detail::split(
-        who, std::move(data), shares, seed, [&](std::int64_t count, const auto& item) {
+        who, std::move(data), shares, seed,
+        [&](std::int64_t count, [[maybe_unused]] const auto& item) {
           if constexpr (detail::Indexable<Classes>) {
             const detail::IndexedRange<Classes> keys{std::move(classes)};
             if (keys.size() != count)

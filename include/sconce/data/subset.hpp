@@ -35,8 +35,8 @@ class Subset : public ranges::view_facade<Subset<R>, ranges::finite> {
 
   struct Cursor {
     using value_type = ranges::range_value_t<R>;
-    struct mixin : ranges::basic_mixin<Cursor> {  // NOLINT(*-identifier-naming): range-v3 looks for
-                                                  // this name.
+    // NOLINTNEXTLINE(*-identifier-naming): range-v3 looks for this name.
+    struct mixin : ranges::basic_mixin<Cursor> {
       using ranges::basic_mixin<Cursor>::basic_mixin;
       [[nodiscard]] auto base() const { return this->get().whole->at(*this->get().row); }
     };

@@ -100,7 +100,7 @@ class RequestQueue {
 
  private:
   using Clock = std::chrono::steady_clock;
-  static constexpr std::chrono::microseconds quick{250};
+  static constexpr std::chrono::microseconds quick{120};
 
   /// Lets other threads run until `is_ready()`, for a short while and only if batches are quick. To
   /// sleep and be woken costs more than a small model does.
@@ -129,6 +129,9 @@ class RequestQueue {
       // a crowd only until it is complete.
       std::int64_t present = rows_;
       for (const QueuedRequest* request : batch) present += weight(*request);
+      // Callers that poll have nearly all had a turn when this thread next has one, and waiting for
+      // the last would cost another round.
+      if (last_run_.load() < quick / 2) present = (present + 1) / 2;
       expected_rows_ = std::min(present, options_.most_rows);
       for (std::size_t i = 0; i < batch.size(); ++i) {
         std::atomic<unsigned>& bell = *batch[i]->bell;
@@ -142,8 +145,7 @@ class RequestQueue {
 
   /// Empty once it is time to stop.
   std::vector<QueuedRequest*> gather() {
-    if (options_.most_delay >= std::chrono::microseconds{500})
-      linger([&] { return is_gathered(); });
+    if (options_.most_delay >= 2 * quick) linger([&] { return is_gathered(); });
     std::unique_lock lock{mutex_};
     has_work_.wait(lock, [&] { return stopping_ || !waiting_.empty(); });
     if (waiting_.empty()) return {};

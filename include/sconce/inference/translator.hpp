@@ -12,7 +12,7 @@ namespace sconce {
 template <class T>
 concept Translator =
     std::copy_constructible<T> &&
-    requires(const T& translator, const typename T::Input& input, const NDList<Cpu>& outputs) {
+    requires(const T& translator, const T::Input& input, const NDList<Cpu>& outputs) {
       { translator.process_input(input) } -> Arrays;
       { translator.process_output(outputs, input) } -> std::convertible_to<typename T::Output>;
     };

@@ -14,6 +14,7 @@
 #include <sconce/io/zip_writer.hpp>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace sconce::detail::numpy {

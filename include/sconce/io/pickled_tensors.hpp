@@ -142,8 +142,8 @@ class ViewFinder {
     if (std::find(open_.begin(), open_.end(), &value) != open_.end()) return;
     if (open_.size() == most_depth)
       fail("expected at most ", most_depth, " levels of containers, got more");
-    if ((work_ += 64 + std::ssize(path)) > most_work)
-      fail("expected at most a million values with short names, got more");
+    work_ += 64 + std::ssize(path);
+    if (work_ > most_work) fail("expected at most a million values with short names, got more");
     open_.push_back(&value);
     const std::string stem = path.empty() ? "" : path + '.';
     if (value.kind == Kind::sequence) {

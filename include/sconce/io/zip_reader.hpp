@@ -14,6 +14,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 namespace sconce::detail {
@@ -75,7 +76,8 @@ class ZipStream {
       next += count, done_ += count, bytes -= count;
     }
     // PyTorch writes 0 when it is told to save time.
-    if (remaining() == 0 && entry_->crc != 0 && entry_->crc != crc_) damaged("a wrong checksum");
+    if (remaining() == 0 && entry_->crc != 0 && std::cmp_not_equal(entry_->crc, crc_))
+      damaged("a wrong checksum");
   }
 
   std::string read(std::int64_t bytes) {
@@ -127,9 +129,10 @@ class ZipReader {
       const ZipEntry& entry = entries_.emplace_back(next_entry(reader));
       if (!places_.emplace(entry.name, entries_.size() - 1).second)
         fail("expected each name once, got \"", entry.name, "\" twice");
-      if (entry.bytes < 0 || entry.packed_bytes < 0 || (unclaimed -= entry.packed_bytes) < 0)
+      if (entry.bytes < 0 || entry.packed_bytes < 0 || entry.packed_bytes > unclaimed)
         fail("expected entries that fit into the file's ", file.size(), " bytes, got more with ",
              entry.name);
+      unclaimed -= entry.packed_bytes;
     }
   }
 
@@ -200,7 +203,7 @@ class ZipReader {
       const bool is_zip64 = extras.number(2) == 1;
       ByteReader wide{extras.counted(2)};
       for (std::int64_t* field : {&entry.bytes, &entry.packed_bytes, &entry.header_offset}) {
-        if (is_zip64 && *field == 0xFFFF'FFFF) *field = wide.number(8);
+        if (is_zip64 && *field == std::int64_t{0xFFFF'FFFF}) *field = wide.number(8);
       }
     }
     reader.take(comment_bytes);

@@ -15,6 +15,7 @@
 #include <sconce/core/tensors.hpp>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace sconce::detail {
@@ -52,7 +53,7 @@ class AotInput {
         return std::nullopt;
       if (const auto stride = axes_[i].stride) strides.push_back(*stride);
     }
-    const at::Tensor dense = given.detach().resolve_conj().resolve_neg().contiguous();
+    at::Tensor dense = given.detach().resolve_conj().resolve_neg().contiguous();
     if (has_strides(dense)) return dense;
     if (strides.size() == axes_.size())
       return given.new_empty_strided(given.sizes(), strides).copy_(dense);

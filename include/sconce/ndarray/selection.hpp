@@ -8,6 +8,7 @@
 #include <optional>
 #include <sconce/core/indices.hpp>
 #include <sconce/ndarray/ndindex.hpp>
+#include <utility>
 #include <variant>
 
 namespace sconce::detail {

@@ -9,6 +9,7 @@
 #include <sconce/nn/dropout.hpp>
 #include <sconce/nn/linear.hpp>
 #include <sconce/nn/normalization.hpp>
+#include <utility>
 #include <vector>
 
 namespace sconce {

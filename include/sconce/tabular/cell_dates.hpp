@@ -3,7 +3,6 @@
 // Dates as spreadsheets write them, in seconds since 1970.
 
 #include <array>
-#include <charconv>
 #include <chrono>
 #include <cstddef>
 #include <optional>
@@ -40,7 +39,8 @@ class DateReader {
   Field number() {
     Field field{.digits = leading_digits(rest_)};
     if (field.digits > 4) return {};
-    std::from_chars(rest_.data(), rest_.data() + field.digits, field.value);
+    for (const char digit : rest_.substr(0, field.digits))
+      field.value = 10 * field.value + (digit - '0');
     rest_.remove_prefix(field.digits);
     return field;
   }

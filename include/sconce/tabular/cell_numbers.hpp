@@ -29,7 +29,7 @@ inline std::size_t leading_digits(std::string_view cell) {
 inline std::optional<double> plain_number(std::string_view cell) {
   double value = 0;
   const char* end = cell.data() + cell.size();
-  const auto [stop, error] = std::from_chars(cell.data(), end, value);
+  const auto [stop, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
   return error == std::errc{} && stop == end && is_finite(value) ? std::optional{value}
                                                                  : std::nullopt;
 }

@@ -7,6 +7,7 @@
 #include <sconce/core/buffer_pool.hpp>
 #include <sconce/tabular/feature.hpp>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace sconce::detail {

@@ -13,6 +13,7 @@
 #include <sconce/training/epoch_tally.hpp>
 #include <sconce/training/listeners/metric_watch.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace sconce {

@@ -34,6 +34,7 @@ class CifarRange : public BatchRange<PixelSource> {
   /// A copy of the records as pictures, for a `DataLoader` with a `Pipeline` that augments them.
   [[nodiscard]] ImageList<LabelledImage> images() const {
     std::vector<LabelledImage> items;
+    items.reserve(records());
     for (std::int64_t i = 0; i < records(); ++i)
       items.push_back({Image{source().images.select(0, row(i)).permute({1, 2, 0})},
                        positions_in(source().classes)[row(i)]});

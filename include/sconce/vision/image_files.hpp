@@ -8,6 +8,7 @@
 #include <sconce/vision/image_format.hpp>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace sconce {

@@ -41,8 +41,8 @@ class Taps {
       if (filter == ResizeFilter::nearest || source.size == size)
         return {(2 * (wanted.begin + i) + 1) * source.size / (2 * size), 1};
       const auto edge = [&](double offset) {
-        return std::clamp(static_cast<std::int64_t>(centre(i) + offset + 0.5), std::int64_t{0},
-                          source.size);
+        return std::clamp(static_cast<std::int64_t>(std::floor(centre(i) + offset + 0.5)),
+                          std::int64_t{0}, source.size);
       };
       return {edge(-reach), edge(reach) - edge(-reach)};
     };

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <sconce/core/system.hpp>
 #include <sconce/training/training_state.hpp>
+#include <utility>
 #include <vector>
 
 namespace sconce {

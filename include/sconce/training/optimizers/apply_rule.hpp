@@ -6,6 +6,7 @@
 #include <sconce/training/optimizer.hpp>
 #include <span>
 #include <string_view>
+#include <utility>
 
 namespace sconce::detail {
 
