@@ -33,10 +33,7 @@ class BatchingPredictor {
 
   /// Waits for the answer. The translator runs on the calling thread.
   [[nodiscard]] auto predict(const auto& input) const {
-    detail::Request request{predictor_.encode(input)};
-    queue_.run(request);
-    if (request.error) std::rethrow_exception(request.error);
-    return predictor_.decode(request.outputs, input);
+    return predictor_.decode(queue_.run(predictor_.encode(input)), input);
   }
 
   /// Gives a `std::future` of the answer or the error. It waits only while the queue is full.
@@ -61,8 +58,7 @@ class BatchingPredictor {
     void answer() noexcept override {  // NOLINT(*-exception-escape)
       const std::unique_ptr<Submitted> last_owner{this};
       try {
-        if (error) std::rethrow_exception(error);
-        result.set_value(predictor->decode(outputs, input));
+        result.set_value(predictor->decode(take_outputs(), input));
       } catch (...) {
         result.set_exception(std::current_exception());
       }

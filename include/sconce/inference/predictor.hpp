@@ -45,10 +45,9 @@ class Predictor {
       all.emplace_back(&requests[all.size()])->inputs = encode(input);
     snapshot_.run_all(std::move(all));
     std::vector<Output> results;
-    for (const detail::Request& request : requests) {
-      if (request.error) std::rethrow_exception(request.error);
-      results.push_back(decode(request.outputs, inputs[results.size()]));
-    }
+    results.reserve(requests.size());
+    for (detail::Request& request : requests)
+      results.push_back(decode(request.take_outputs(), inputs[results.size()]));
     return results;
   }
 

@@ -83,19 +83,19 @@ class RequestQueue {
     return true;
   }
 
-  /// Gives the request its outputs or its error. A `std::future` would cost more than a small
+  /// Waits for the outputs. A `std::future` would cost more than a small
   /// model.
-  void run(Request& request) {
+  Tensors run(Tensors inputs) {
     struct Awaited final : QueuedRequest {
       std::atomic<bool> done = false;
       void answer() noexcept override { done = true; }
     } awaited;
-    awaited.inputs = std::move(request.inputs);
+    awaited.inputs = std::move(inputs);
     push(awaited, WhenFull::wait);
     linger([&] { return awaited.done.load(); });
     for (unsigned rings = *awaited.bell; !awaited.done; rings = *awaited.bell)
       awaited.bell->wait(rings);
-    request = std::move(awaited);
+    return awaited.take_outputs();
   }
 
  private:

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <sconce/inference/metrics.hpp>
 #include <sconce/model/network.hpp>
 #include <span>
@@ -19,7 +20,9 @@ namespace sconce::detail {
 /// Arrays for a model, all with one batch axis, and then what became of them.
 struct Request {
   Tensors inputs{};
+  /// With a `first_row`, those of a whole batch.
   Tensors outputs{};
+  std::optional<std::int64_t> first_row{};
   std::exception_ptr error{};
 
   /// Throws if they cannot be joined with others.
@@ -35,6 +38,24 @@ struct Request {
   }
 
   [[nodiscard]] std::int64_t rows() const { return inputs[0].size(0); }
+
+  /// Its own outputs, or else it throws its error. The thread that asked does this share of the
+  /// work.
+  [[nodiscard]] Tensors take_outputs() {
+    if (error) std::rethrow_exception(error);
+    if (!first_row) return std::move(outputs);
+    Tensors own;
+    for (const at::Tensor& output : outputs) {
+      // Not `narrow`, which costs more and would tie the requests together in autograd.
+      c10::SmallVector<std::int64_t, 6> sizes{output.sizes().begin(), output.sizes().end()};
+      sizes[0] = rows();
+      own.emplace_back(output.unsafeGetTensorImpl()->shallow_copy_and_detach(0, true))
+          .unsafeGetTensorImpl()
+          ->set_sizes_and_strides(c10::IntArrayRef{sizes}, output.strides(),
+                                  output.storage_offset() + *first_row * output.stride(0));
+    }
+    return own;
+  }
 
   [[nodiscard]] bool joins(const Request& other) const {
     return std::equal(inputs.begin(), inputs.end(), other.inputs.begin(), other.inputs.end(),
@@ -104,13 +125,16 @@ class Snapshot {
                      [&](const Request* request) { return request->inputs[inputs.size()]; });
       inputs.push_back(at::cat(column));
     }
-    std::vector<std::int64_t> rows(group.size());
-    std::transform(group.begin(), group.end(), rows.begin(),
-                   [](const Request* request) { return request->rows(); });
-    for (const at::Tensor& output : run(inputs)) {
-      std::vector<at::Tensor> parts = output.unsafe_split_with_sizes(rows);
-      for (std::size_t i = 0; i < group.size(); ++i)
-        group[i]->outputs.push_back(std::move(parts[i]));
+    const Tensors outputs = run(inputs);
+    const std::int64_t rows = inputs[0].size(0);
+    for (const at::Tensor& output : outputs) {
+      if (output.layout() != c10::kStrided || output.dim() == 0 || output.size(0) != rows)
+        reject("Predictor: expected outputs of ", rows, " rows, got ", describe(output));
+    }
+    std::int64_t first = 0;
+    for (Request* request : group) {
+      request->outputs = outputs;
+      request->first_row = std::exchange(first, first + request->rows());
     }
   }
 
