@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <sconce/core/properties.hpp>
 #include <sconce/io/input_file.hpp>
 #include <sconce/io/json_file.hpp>
 #include <sconce/model/weight_names.hpp>
