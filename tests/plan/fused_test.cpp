@@ -28,8 +28,9 @@ struct Chain {
   [[nodiscard]] at::Tensor fused(const at::Tensor& x) const {
     plan::Operations operations;
     for (std::size_t i = 0; i < weights.size(); ++i) {
-      operations.emplace_back(plan::Linear{weights[i], biases[i], &label});
-      if (relus[i]) operations.emplace_back(plan::Relu{});
+      operations.push_back(
+          {plan::Linear{weights[i], biases[i], &label}, {}, &plan::DenseChain::take});
+      if (relus[i]) operations.push_back(plan::operation_of(plan::Activation::relu));
     }
     return plan::run(operations, {x}, {}).front();
   }

@@ -51,6 +51,9 @@ class Predictor {
     return results;
   }
 
+  /// Runs the model on `input`, and returns a line for each step that it took.
+  [[nodiscard]] std::string plan(const Input& input) const { return snapshot_.plan(encode(input)); }
+
   [[nodiscard]] PredictorMetrics metrics() const { return snapshot_.stopwatches().read(); }
 
  private:
@@ -84,6 +87,11 @@ class Predictor<D, NoTranslator> {
   template <Arrays Input>
   [[nodiscard]] Input predict(const Input& input) const {
     return decode(snapshot_.run(detail::untagged<D>(input)), input);
+  }
+
+  /// Runs the model on `input`, and returns a line for each step that it took.
+  [[nodiscard]] std::string plan(const Arrays auto& input) const {
+    return snapshot_.plan(detail::untagged<D>(input));
   }
 
   [[nodiscard]] PredictorMetrics metrics() const { return snapshot_.stopwatches().read(); }

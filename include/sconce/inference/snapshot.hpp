@@ -66,32 +66,49 @@ struct Request {
   }
 };
 
+/// A network whose weights never change, lowered once.
+struct FixedNetwork {
+  std::shared_ptr<const Network> network;
+  std::shared_ptr<plan::Int8Convolutions> int8;
+  plan::Prepared prepared;
+  plan::Runtime runtime{{}, network->fused, &prepared, int8.get()};
+  Pass pass = network->pass(Mode::inference, runtime);
+  plan::Operations operations = network->lowered(pass);
+
+  explicit FixedNetwork(std::shared_ptr<const Network> copy,
+                        std::shared_ptr<plan::Int8Convolutions> convolutions = {})
+      : network{std::move(copy)}, int8{std::move(convolutions)} {}
+};
+
 /// A copy of a model that any number of threads may run.
 class Snapshot {
  public:
   /// With `on_host`, requests come from the CPU and go back to it.
   Snapshot(const Network& network, bool on_host) : on_host_{on_host} {
     network.require_initialized("predict with");
-    network_ = std::make_shared<const Network>(network);
+    fixed_ = std::make_shared<FixedNetwork>(std::make_shared<const Network>(network));
   }
 
-  [[nodiscard]] const Network& network() const { return *network_; }
+  [[nodiscard]] const Network& network() const { return *fixed_->network; }
   [[nodiscard]] Stopwatches& stopwatches() const { return *stopwatches_; }
 
   [[nodiscard]] Tensors run(Tensors inputs) const {
     return stopwatches_->inference.time([&] {
       // Not LibTorch's inference mode, whose results cannot be changed in place or trained on.
       const c10::AutoGradMode unrecorded{false};
-      for (at::Tensor& input : inputs) {
-        if (on_host_ && !network_->device().is_cpu()) input = input.to(network_->device());
-      }
-      Tensors outputs = network_->forward(inputs, Mode::inference, pool_);
+      Tensors outputs =
+          network().run(fixed_->operations, placed(std::move(inputs)), fixed_->runtime);
       for (at::Tensor& output : outputs) {
         if (on_host_ && !output.is_cpu()) output = output.cpu();
         if (output.layout() == c10::kStrided) output = output.contiguous();
       }
       return outputs;
     });
+  }
+
+  [[nodiscard]] std::string plan(Tensors inputs) const {
+    const c10::AutoGradMode unrecorded{false};
+    return network().logged_run(placed(std::move(inputs)), Mode::inference, fixed_->runtime);
   }
 
   /// Gives each request its outputs or its error. Those of one shape run as one batch.
@@ -105,6 +122,13 @@ class Snapshot {
   }
 
  private:
+  [[nodiscard]] Tensors placed(Tensors inputs) const {
+    for (at::Tensor& input : inputs) {
+      if (on_host_ && !network().device().is_cpu()) input = input.to(network().device());
+    }
+    return inputs;
+  }
+
   /// A batch can fail for one request's values, or because the model takes no other batch size.
   void run_group(std::span<Request* const> group) const {
     try {
@@ -139,9 +163,8 @@ class Snapshot {
   }
 
   bool on_host_;
-  std::shared_ptr<const Network> network_;
+  std::shared_ptr<FixedNetwork> fixed_;
   std::shared_ptr<Stopwatches> stopwatches_ = std::make_shared<Stopwatches>();
-  BufferPool pool_;
 };
 
 }  // namespace sconce::detail

@@ -7,6 +7,7 @@
 #include <numbers>
 #include <sconce/kernels/arguments.hpp>
 #include <sconce/kernels/image_arguments.hpp>
+#include <sconce/kernels/window_arguments.hpp>
 #include <utility>
 
 #if defined(__x86_64__)
@@ -86,8 +87,18 @@ using Vec = float __attribute__((vector_size(32)));
 [[gnu::always_inline]] inline Vec load_some(const float* from, Index count) {
   return _mm256_maskload_ps(from, first_lanes(count));
 }
+// In pieces, because a masked store is very slow on AMD's processors.
 [[gnu::always_inline]] inline void store_some(float* to, Vec value, Index count) {
-  _mm256_maskstore_ps(to, first_lanes(count), value);
+  __m128 rest = _mm256_castps256_ps128(value);
+  if ((count & 4) != 0) {
+    _mm_storeu_ps(to, rest);
+    rest = _mm256_extractf128_ps(value, 1);
+  }
+  if ((count & 2) != 0) {
+    _mm_storeu_si64(to + (count & 4), _mm_castps_si128(rest));
+    rest = _mm_movehl_ps(rest, rest);
+  }
+  if ((count & 1) != 0) to[count & 6] = rest[0];
 }
 [[gnu::always_inline]] inline Vec load_bytes(const std::uint8_t* from) {
   return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));

@@ -1,18 +1,11 @@
 #pragma once
 
-#include <c10/core/CPUAllocator.h>
-
 #include <algorithm>
 #include <sconce/kernels/arguments.hpp>
 #include <sconce/kernels/dispatch.hpp>
+#include <sconce/kernels/scratch.hpp>
 
 namespace sconce::kernels {
-
-inline float* thread_scratch() {
-  thread_local const c10::DataPtr memory =
-      c10::GetDefaultCPUAllocator()->allocate(product_scratch * sizeof(float));
-  return static_cast<float*>(memory.get());
-}
 
 /// Whether to prefer `multiply` to LibTorch's BLAS. The four-lane kernel is not tuned for any one
 /// processor, so it takes only products small enough for the cost of a call to matter.
@@ -45,7 +38,8 @@ inline void multiply(const Product& product) {
 
   run_parts(row_parts * column_parts, [&](auto isa, Index part) {
     multiply(isa, product, share(rows, part / column_parts, row_parts, row_unit),
-             share(columns, part % column_parts, column_parts, column_unit), thread_scratch());
+             share(columns, part % column_parts, column_parts, column_unit),
+             thread_scratch<float>(product_scratch));
   });
 }
 

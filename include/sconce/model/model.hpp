@@ -130,10 +130,16 @@ class Model {
     }
     const bool was_head =
         !parameters().empty() && detail::after_prefix(parameters().back().get().name(), path);
+    const bool fused = network_->fused;
     network_ = std::make_shared<detail::Network>(name(), std::move(root), network_->device(),
                                                  properties());
+    use_plan(fused);
     if (was_head) set_class_names({});
   }
+
+  /// With false, each layer runs alone on LibTorch's operators: in `forward`, under trainers, and
+  /// in the predictors that are made afterwards.
+  void use_plan(bool on) { network_->fused = on; }
 
   /// Runs the block as in inference. Gradients are recorded unless a `NoGradient` is in force.
   template <Arrays Input>

@@ -17,6 +17,9 @@ namespace sconce::detail {
 /// A root block with its parameters named and placed: a `Model` without its device tag.
 class Network {
  public:
+  /// Whether runs take fused steps.
+  bool fused = true;
+
   Network(std::string name, AnyBlock root, c10::Device device, Properties properties = {})
       : label_{"Model", std::move(name)},
         root_{std::move(root)},
@@ -26,7 +29,9 @@ class Network {
 
   /// A copy that shares no memory with `other`.
   Network(const Network& other)
-      : Network{other.name(), other.root_, other.device_, other.properties_} {}
+      : Network{other.name(), other.root_, other.device_, other.properties_} {
+    fused = other.fused;
+  }
   Network& operator=(const Network&) = delete;
   ~Network() = default;
 
@@ -50,8 +55,47 @@ class Network {
            ", got none yet; train it, or call initialize(shape) or load(path) first");
   }
 
+  [[nodiscard]] Pass pass(Mode mode, const plan::Runtime& runtime) const {
+    return {mode, device_, &parameters_, runtime};
+  }
+
+  /// The operations borrow `pass`.
+  [[nodiscard]] plan::Operations lowered(const Pass& pass) const {
+    constexpr std::size_t usual_length = 16;
+    plan::Operations operations;
+    operations.reserve(usual_length);
+    root_.lower({&label_}, pass, operations);
+    return operations;
+  }
+
+  [[nodiscard]] Tensors run(const plan::Operations& operations, const Tensors& inputs,
+                            const plan::Runtime& runtime) const {
+    for (const at::Tensor& input : inputs) {
+      if (!input.defined() || (device_.has_index() && input.device() != device_)) {
+        reject(label_, ": expected inputs on ", device_, ", got ", describe(input));
+      }
+    }
+    try {
+      return plan::run(operations, inputs, runtime);
+    } catch (const std::exception&) {
+      rethrow_in(label_, inputs);
+    }
+  }
+
   [[nodiscard]] Tensors forward(const Tensors& inputs, Mode mode, const BufferPool& pool) const {
-    return run(inputs, {mode, device_, &parameters_, pool});
+    const plan::Runtime runtime{pool, fused};
+    return run(lowered(pass(mode, runtime)), inputs, runtime);
+  }
+
+  /// Runs the model on `inputs`, and returns a line for each step that it took.
+  [[nodiscard]] std::string logged_run(const Tensors& inputs, Mode mode,
+                                       plan::Runtime runtime) const {
+    plan::StepLog log;
+    runtime.log = &log;
+    static_cast<void>(run(lowered(pass(mode, runtime)), inputs, runtime));
+    std::string lines;
+    for (const std::string& line : log.lines) lines += line + '\n';
+    return lines;
   }
 
   /// Gives values to every empty parameter, with sizes inferred from one dry run on `inputs`.
@@ -59,9 +103,9 @@ class Network {
                   Trace* trace = nullptr) const {
     for (const InitializerRule& rule : initializers) parameters_.check("initializer", rule.filter);
     parameters_.fill_or_undo([&] {
-      const BufferPool pool;
-      const Pass pass{Mode::initializing, device_, &parameters_, pool, initializers, trace};
-      static_cast<void>(run(inputs, pass));
+      const plan::Runtime runtime{.fused = fused};
+      const Pass pass{Mode::initializing, device_, &parameters_, runtime, initializers, trace};
+      static_cast<void>(run(lowered(pass), inputs, runtime));
       for (const Parameter& parameter : parameters_.list()) {
         if (parameter.shape().elements() == Shape::unknown) {
           reject(label_, ": cannot infer the shape of \"", parameter.name(), "\" ",
@@ -86,33 +130,9 @@ class Network {
   }
 
   /// Throws if the plan shows weights that could not follow one another.
-  void check_sizes() const {
-    const BufferPool pool;
-    plan::check_sizes(lowered({Mode::inference, device_, &parameters_, pool}));
-  }
+  void check_sizes() const { plan::check_sizes(lowered(pass(Mode::inference, {}))); }
 
  private:
-  [[nodiscard]] plan::Operations lowered(const Pass& pass) const {
-    constexpr std::size_t usual_length = 16;
-    plan::Operations operations;
-    operations.reserve(usual_length);
-    root_.lower({&label_}, pass, operations);
-    return operations;
-  }
-
-  [[nodiscard]] Tensors run(const Tensors& inputs, const Pass& pass) const {
-    for (const at::Tensor& input : inputs) {
-      if (!input.defined() || (device_.has_index() && input.device() != device_)) {
-        reject(label_, ": expected inputs on ", device_, ", got ", describe(input));
-      }
-    }
-    try {
-      return plan::run(lowered(pass), inputs, pass.pool);
-    } catch (const std::exception&) {
-      rethrow_in(label_, inputs);
-    }
-  }
-
   BlockLabel label_;
   AnyBlock root_;
   c10::Device device_;

@@ -13,7 +13,7 @@
 
 #include <cstdint>
 #include <sconce/nn/block.hpp>
-#include <sconce/plan/operations.hpp>
+#include <sconce/plan/reference.hpp>
 
 // Each activation is a function, for use in `forward`, and a block that calls it. All have the
 // values of PyTorch's function of the same name.
@@ -33,6 +33,16 @@ struct Activation {
   NDArray<D> forward(const NDArray<D>& x, Context<Weights>& /*context*/) const {
     require_same_device<D, Weights>();
     return static_cast<const Derived&>(*this)(x);
+  }
+};
+
+/// One that kernels can apply as they store a result.
+template <class Derived, plan::Activation Kind>
+struct FusableActivation : Activation<Derived> {
+  using LoweredType = Derived;
+  template <Device D>
+  void lower(const Pass& /*pass*/, plan::Operations& operations) const {
+    operations.push_back(plan::operation_of(Kind));
   }
 };
 
@@ -113,15 +123,10 @@ NDArray<D> hard_swish(const NDArray<D>& x) {
   return detail::activate("hard_swish", x, &at::hardswish);
 }
 
-struct Relu : detail::Activation<Relu> {
-  using LoweredType = Relu;
+struct Relu : detail::FusableActivation<Relu, plan::Activation::relu> {
   auto operator()(const Array auto& x) const { return relu(x); }
-  template <Device D>
-  void lower(const detail::Pass& /*pass*/, plan::Operations& operations) const {
-    operations.emplace_back(plan::Relu{});
-  }
 };
-struct Relu6 : detail::Activation<Relu6> {
+struct Relu6 : detail::FusableActivation<Relu6, plan::Activation::relu6> {
   auto operator()(const Array auto& x) const { return relu6(x); }
 };
 struct Selu : detail::Activation<Selu> {
@@ -133,7 +138,7 @@ struct Sigmoid : detail::Activation<Sigmoid> {
 struct Tanh : detail::Activation<Tanh> {
   auto operator()(const Array auto& x) const { return tanh(x); }
 };
-struct Silu : detail::Activation<Silu> {
+struct Silu : detail::FusableActivation<Silu, plan::Activation::silu> {
   auto operator()(const Array auto& x) const { return silu(x); }
 };
 struct Mish : detail::Activation<Mish> {

@@ -50,6 +50,9 @@ class Affine {
     visitor("bias", bias_);
   }
 
+  [[nodiscard]] const std::optional<Parameter>& weight() const { return weight_; }
+  [[nodiscard]] const std::optional<Parameter>& bias() const { return bias_; }
+
   /// For the axes of `input` that start at `first`.
   [[nodiscard]] Values values(const BlockLabel& label, const at::Tensor& input, std::int64_t first,
                               const Pass& pass) const {

@@ -74,7 +74,7 @@ class MultiHeadAttention : public detail::ListLayer<MultiHeadAttention> {
       };
       plan::DenseChain product;
       product.add({rows(weight), rows(bias), &label()});
-      const at::Tensor joined = std::move(product).run({sources[first]}, pass.pool);
+      const at::Tensor joined = std::move(product).run({sources[first]}, pass.runtime);
       for (const at::Tensor& part :
            joined.unflatten(2, {count, options_.heads, options_.size / options_.heads}).unbind(2)) {
         projected.push_back(part.transpose(1, 2));

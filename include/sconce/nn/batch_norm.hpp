@@ -1,9 +1,8 @@
 #pragma once
 
-#include <ATen/ops/batch_norm.h>
-
 #include <sconce/nn/affine.hpp>
 #include <sconce/nn/layer.hpp>
+#include <sconce/plan/channel_step.hpp>
 
 namespace sconce {
 
@@ -19,6 +18,8 @@ struct BatchNormOptions {
 /// their running averages in inference or when it is frozen.
 class BatchNorm : public detail::Layer<BatchNorm> {
  public:
+  using LoweredType = BatchNorm;
+
   BatchNorm() : BatchNorm{BatchNormOptions{}} {}
   explicit BatchNorm(const BatchNormOptions& options)
       : Layer{"BatchNorm"},
@@ -35,25 +36,37 @@ class BatchNorm : public detail::Layer<BatchNorm> {
     visitor("num_batches_tracked", batches_);
   }
 
+  template <Device D>
+  void lower(const detail::Pass& pass, plan::Operations& operations) const {
+    operations.push_back(described(operation(pass), &plan::ChannelStep::take, pass));
+  }
+
  private:
   friend Layer;
 
-  [[nodiscard]] at::Tensor compute(const at::Tensor& input, const detail::Pass& pass) const {
-    const auto [channels, weight, bias] = affine_.values(label(), input, 1, pass);
-    const at::Tensor& mean = detail::values_over(label(), mean_, channels, input, pass);
-    const at::Tensor& variance = detail::values_over(label(), variance_, channels, input, pass);
-
+  [[nodiscard]] plan::Norm operation(const detail::Pass& pass) const {
+    const at::Tensor& mean = pass.values(mean_, &label());
     const bool learning = pass.training() && !mean_.frozen() && !variance_.frozen();
-    if (learning && input.numel() == input.size(1)) {
+    return {pass.values(affine_.weight()),
+            pass.values(affine_.bias()),
+            mean,
+            pass.values(variance_),
+            options_.epsilon,
+            options_.momentum,
+            learning ? pass.values(batches_) : at::Tensor{}};
+  }
+
+  [[nodiscard]] at::Tensor compute(const at::Tensor& input, const detail::Pass& pass) const {
+    const c10::IntArrayRef channels = affine_.values(label(), input, 1, pass).sizes;
+    for (const Parameter* statistic : {&mean_, &variance_})
+      detail::values_over(label(), *statistic, channels, input, pass);
+    const plan::Norm norm = operation(pass);
+    if (norm.learning() && input.numel() == input.size(1)) {
       expected(input,
                "more than one value for each channel in training (drop_last leaves out a short "
                "last batch)");
     }
-    at::Tensor output =
-        at::batch_norm(input, weight, bias, mean, variance, learning, options_.momentum,
-                       options_.epsilon, at::globalContext().userEnabledCuDNN());
-    if (learning) pass.values(batches_).add_(1);
-    return output;
+    return plan::reference(norm, input);
   }
 
   BatchNormOptions options_;

@@ -15,7 +15,12 @@ namespace sconce {
 /// Gives its inputs back.
 class Identity : public detail::ListLayer<Identity> {
  public:
+  using LoweredType = Identity;
+
   Identity() : ListLayer{"Identity"} {}
+
+  template <Device D>
+  void lower(const detail::Pass& /*pass*/, plan::Operations& /*operations*/) const {}
 
  private:
   friend ListLayer;
@@ -57,7 +62,26 @@ template <Device D>
 Tensors run_branch(const auto& block, Position position, const Tensors& inputs, const Pass& pass) {
   plan::Operations operations;
   lower<D>(block, position, pass, operations);
-  return plan::run(operations, inputs, pass.pool);
+  return plan::run(operations, inputs, pass.runtime);
+}
+
+/// Appends the sum of two branches, each of which is a function that appends its operations.
+void lower_residual(const BlockLabel& label, plan::Operations& operations, const auto& body,
+                    const auto& shortcut) {
+  operations.push_back({plan::Fork{}});
+  body();
+  operations.push_back({plan::Exchange{}});
+  const std::size_t before = operations.size();
+  shortcut();
+  // With nothing between them, the body's last step can take the addition in.
+  const bool is_direct = operations.size() == before;
+  if (is_direct) operations.pop_back();
+  const auto add = [&label, is_direct](Tensors terms) {
+    if (terms.size() != 2) reject_in(label, "expected two arrays to add, got ", describe(terms));
+    if (!is_direct) std::swap(terms[0], terms[1]);
+    return Tensors{sum_of_equals(label, terms)};
+  };
+  operations.push_back({plan::Add{}, add, nullptr, "Add"});
 }
 
 }  // namespace detail
@@ -79,6 +103,8 @@ class Sum : public detail::ListLayer<Sum> {
 template <class Body, class Shortcut = Identity>
 class Residual : public detail::Labelled {
  public:
+  using LoweredType = Residual;
+
   explicit Residual(Body body, Shortcut shortcut = {})
       : Labelled{"Residual"}, body_{std::move(body)}, shortcut_{std::move(shortcut)} {
     detail::require_block<detail::BlockSomewhere<Body> && detail::BlockSomewhere<Shortcut>>();
@@ -87,14 +113,17 @@ class Residual : public detail::Labelled {
   template <Device D, Device Weights>
     requires Block<Body, D> && Block<Shortcut, D>
   NDArray<D> forward(const NDArray<D>& input, Context<Weights>& context) const {
-    const detail::Tensors inputs = detail::untagged<Weights>(input);
-    const auto branch = [&](const auto& block, std::string_view name) {
-      return detail::only(
-          detail::run_branch<D>(block, {.parent = &label(), .name = name}, inputs, context.pass()),
-          label());
-    };
-    return NDArray<D>{
-        detail::sum_of_equals(label(), {branch(body_, "body"), branch(shortcut_, "shortcut")})};
+    return detail::run_lowered<Weights>(*this, label(), input, context.pass());
+  }
+
+  template <Device D>
+  void lower(const detail::Pass& pass, plan::Operations& operations) const {
+    detail::lower_residual(
+        label(), operations,
+        [&] { detail::lower<D>(body_, {.parent = &label(), .name = "body"}, pass, operations); },
+        [&] {
+          detail::lower<D>(shortcut_, {.parent = &label(), .name = "shortcut"}, pass, operations);
+        });
   }
 
   void visit(Visitor& visitor) {

@@ -4,10 +4,10 @@
 
 #include <cstdint>
 #include <sconce/core/block_label.hpp>
-#include <sconce/core/buffer_pool.hpp>
 #include <sconce/nn/parameter.hpp>
 #include <sconce/nn/parameter_filter.hpp>
 #include <sconce/nn/trace.hpp>
+#include <sconce/plan/runtime.hpp>
 #include <span>
 
 namespace sconce {
@@ -21,12 +21,18 @@ class Pass {
   Mode mode;
   c10::Device device;
   const ParameterTable* owner;
-  const BufferPool& pool;
+  const plan::Runtime& runtime;
   std::span<const InitializerRule> initializers{};
   Trace* trace = nullptr;
 
   [[nodiscard]] bool training() const { return mode == Mode::training; }
   [[nodiscard]] bool initializing() const { return mode == Mode::initializing; }
+
+  /// An operation's name, which only a log needs.
+  template <class... Parts>
+  [[nodiscard]] std::string logged(const Parts&... name) const {
+    return runtime.log == nullptr ? std::string{} : text(name...);
+  }
 
   /// The values of `parameter`, for `user`. The dry run makes them with the shape `inferred`.
   [[nodiscard]] const at::Tensor& values(const Parameter& parameter, const Shape& inferred,

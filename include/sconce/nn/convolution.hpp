@@ -8,6 +8,8 @@
 #include <optional>
 #include <sconce/nn/extent.hpp>
 #include <sconce/nn/layer.hpp>
+#include <sconce/plan/convolution_step.hpp>
+#include <type_traits>
 #include <vector>
 
 namespace sconce {
@@ -32,6 +34,9 @@ enum class Direction : bool { forward, transposed };
 template <Direction Kind, std::size_t Rank>
 class Convolution : public Layer<Convolution<Kind, Rank>> {
  public:
+  using LoweredType =
+      std::conditional_t<Kind == Direction::forward && Rank == 2, Convolution, void>;
+
   explicit Convolution(const ConvOptions<Rank>& options)
       : Base{name},
         options_{checked(options)},
@@ -42,6 +47,16 @@ class Convolution : public Layer<Convolution<Kind, Rank>> {
   void visit(Visitor& visitor) {
     visitor("weight", weight_);
     visitor("bias", bias_);
+  }
+
+  template <Device D>
+  void lower(const Pass& pass, plan::Operations& operations) const {
+    const auto& o = options_;
+    plan::Convolution meaning{
+        pass.values(weight_, &this->label()), pass.values(bias_),
+        plan::window_of(o.kernel.sizes(), o.stride.sizes(), o.padding.sizes(), o.dilation.sizes()),
+        o.groups};
+    operations.push_back(this->described(std::move(meaning), &plan::ConvolutionStep::take, pass));
   }
 
  private:

@@ -10,8 +10,16 @@ namespace sconce {
 /// mean.
 class Dropout : public detail::Layer<Dropout> {
  public:
+  using LoweredType = Dropout;
+
   Dropout() : Dropout{0.5} {}
   explicit Dropout(double rate) : Layer{"Dropout"}, rate_{rate} { check().fraction("rate", rate); }
+
+  template <Device D>
+  void lower(const detail::Pass& pass, plan::Operations& operations) const {
+    if (pass.training() && rate_ > 0)
+      operations.push_back(described(plan::Opaque{}, nullptr, pass));
+  }
 
  private:
   friend Layer;

@@ -44,13 +44,33 @@ class Layer : public LayerBase {
 
   /// For layers made of layers.
   [[nodiscard]] at::Tensor run(const at::Tensor& input, const Pass& pass) const {
-    return observed(input, pass,
-                    [&] { return static_cast<const Derived&>(*this).compute(input, pass); });
+    if constexpr (Lowerable<Derived>) {
+      if (!pass.initializing()) {
+        plan::Operations operations;
+        static_cast<const Derived&>(*this).template lower<Cpu>(pass, operations);
+        return plan::run(operations, {input}, pass.runtime).front();
+      }
+    }
+    return run_plainly(input, pass);
   }
 
  private:
   friend Derived;
   explicit Layer(std::string_view kind) : LayerBase{kind} {}
+
+  [[nodiscard]] at::Tensor run_plainly(const at::Tensor& input, const Pass& pass) const {
+    return observed(input, pass,
+                    [&] { return static_cast<const Derived&>(*this).compute(input, pass); });
+  }
+
+  /// This layer as an operation, which falls back on `compute`.
+  [[nodiscard]] plan::Operation described(plan::Meaning meaning, void (*step)(plan::Progress&),
+                                          const Pass& pass) const {
+    const auto plain = [this, &pass](const Tensors& inputs) {
+      return Tensors{run_plainly(sole_input(label(), inputs), pass)};
+    };
+    return {std::move(meaning), plain, step, pass.logged(label())};
+  }
 };
 
 /// The base of layers with any number of inputs and outputs.

@@ -35,7 +35,7 @@ class Linear : public detail::Layer<Linear> {
 
   template <Device D>
   void lower(const detail::Pass& pass, plan::Operations& operations) const {
-    operations.emplace_back(operation(pass, Shape::unknown));
+    operations.push_back(described(operation(pass, Shape::unknown), &plan::DenseChain::take, pass));
   }
 
  private:
@@ -49,7 +49,7 @@ class Linear : public detail::Layer<Linear> {
     if (input.dim() == 0) expected(input, "an axis of features");
     plan::DenseChain chain;
     chain.add(operation(pass, input.size(-1)));
-    return std::move(chain).run({input}, pass.pool);
+    return std::move(chain).run({input}, pass.runtime);
   }
 
   std::int64_t units_;

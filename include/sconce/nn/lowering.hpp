@@ -7,7 +7,7 @@
 #include <optional>
 #include <sconce/core/block_label.hpp>
 #include <sconce/nn/block.hpp>
-#include <sconce/plan/operations.hpp>
+#include <sconce/plan/run.hpp>
 #include <stdexcept>
 #include <string>
 #include <tuple>
@@ -70,7 +70,7 @@ void lower(const B& block, Position position, const Pass& pass, plan::Operations
     // The dry run has no weights to describe yet.
     if (!pass.initializing()) return block.template lower<D>(pass, operations);
   }
-  operations.emplace_back(plan::Opaque{[&block, position, &pass](const Tensors& inputs) {
+  const auto plain = [&block, position, &pass](const Tensors& inputs) {
     try {
       const auto compute = [&] { return forward<D>(block, inputs, pass); };
       if (pass.trace == nullptr || position.is_root() || std::derived_from<B, Labelled>)
@@ -79,7 +79,23 @@ void lower(const B& block, Position position, const Pass& pass, plan::Operations
     } catch (const std::exception&) {
       rethrow_in(position.label(), inputs);
     }
-  }});
+  };
+  std::string name;
+  if constexpr (std::derived_from<B, Labelled>) {
+    name = pass.logged(label_of(block));
+  } else if (pass.runtime.log != nullptr) {
+    name = text(BlockLabel{short_name(typeid(B)), position.is_root() ? "" : position.label().path});
+  }
+  operations.push_back({plan::Opaque{}, plain, nullptr, std::move(name)});
+}
+
+/// The `forward` of a block that lowers itself: one plan for all its children.
+template <Device D, Arrays Input>
+Input run_lowered(const auto& container, const BlockLabel& label, const Input& input,
+                  const Pass& pass) {
+  plan::Operations operations;
+  container.template lower<D>(pass, operations);
+  return tagged<Input>(plan::run(operations, untagged<D>(input), pass.runtime), label);
 }
 
 }  // namespace sconce::detail

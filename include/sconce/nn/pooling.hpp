@@ -12,6 +12,8 @@
 #include <optional>
 #include <sconce/nn/extent.hpp>
 #include <sconce/nn/layer.hpp>
+#include <sconce/plan/channel_step.hpp>
+#include <type_traits>
 
 namespace sconce {
 
@@ -36,6 +38,8 @@ enum class Pooling : std::uint8_t { max, average, lp };
 template <Pooling Kind, std::size_t Rank>
 class Pool : public Layer<Pool<Kind, Rank>> {
  public:
+  using LoweredType = std::conditional_t<Kind == Pooling::max && Rank == 2, Pool, void>;
+
   explicit Pool(std::int64_t kernel) : Pool{PoolOptions<Rank>{.kernel = kernel}} {}
   explicit Pool(const PoolOptions<Rank>& options) : Base{name}, options_{options} {
     if (options.stride.sizes() == Extent<Rank>{0}.sizes()) options_.stride = options.kernel;
@@ -48,6 +52,14 @@ class Pool : public Layer<Pool<Kind, Rank>> {
       check.require(options.padding[axis] <= options.kernel[axis] / 2, "padding",
                     "at most half the kernel", Shape{options.padding.sizes()});
     }
+  }
+
+  template <Device D>
+  void lower(const Pass& pass, plan::Operations& operations) const {
+    const auto& o = options_;
+    const plan::MaxPool meaning{
+        plan::window_of(o.kernel.sizes(), o.stride.sizes(), o.padding.sizes(), 1), o.ceil_mode};
+    operations.push_back(this->described(meaning, &plan::ChannelStep::take, pass));
   }
 
  private:

@@ -11,18 +11,6 @@
 #include <vector>
 
 namespace sconce {
-namespace detail {
-
-/// A container's `forward`: one plan for all its children.
-template <Device D, Arrays Input>
-Input run_lowered(const auto& container, const BlockLabel& label, const Input& input,
-                  const Pass& pass) {
-  plan::Operations operations;
-  container.template lower<D>(pass, operations);
-  return tagged<Input>(plan::run(operations, untagged<D>(input), pass.pool), label);
-}
-
-}  // namespace detail
 
 /// Blocks run one after another, fixed at compile time. They are named 0, 1, 2, ...
 template <class... Blocks>

@@ -28,6 +28,7 @@ class Labelled {
 
  private:
   friend Visitor;
+  friend const BlockLabel& label_of(const Labelled& block) { return block.label_; }
   BlockLabel label_;
 };
 

@@ -10,7 +10,7 @@
 #include <sconce/core/buffer_pool.hpp>
 #include <sconce/kernels/product.hpp>
 #include <sconce/plan/fused_node.hpp>
-#include <sconce/plan/operations.hpp>
+#include <sconce/plan/run.hpp>
 #include <string>
 #include <utility>
 
@@ -27,19 +27,37 @@ class DenseChain {
     relus_.push_back(false);
   }
 
-  /// Ends the last layer with a ReLU.
-  void add_relu() { relus_.back() = true; }
+  /// Takes the longest run of linear operations and ReLUs that comes next.
+  static void take(Progress& progress) {
+    DenseChain chain;
+    for (;; progress.take()) {
+      const auto* activation = progress.next<Activation>();
+      if (const auto* linear = progress.next<Linear>()) {
+        chain.add(*linear);
+      } else if (activation != nullptr && *activation == Activation::relu) {
+        chain.relus_.back() = true;
+      } else {
+        break;
+      }
+      if (!progress.runtime.fused) {
+        progress.take();
+        break;
+      }
+    }
+    at::Tensor output = std::move(chain).run(progress.values, progress.runtime);
+    progress.finish({std::move(output)}, {});
+  }
 
   /// Runs the layers over the last axis of the one input.
-  [[nodiscard]] at::Tensor run(const detail::Tensors& inputs, const detail::BufferPool& pool) && {
+  [[nodiscard]] at::Tensor run(const detail::Tensors& inputs, const Runtime& runtime) && {
     check(inputs);
     const at::Tensor& input = inputs.front();
     operands_.front() = input;
-    if (!is_fusable()) return reference(operands_, relus_);
+    if (!runtime.fused || !is_fusable()) return reference(operands_, relus_);
 
     const bool is_matrix = input.dim() == 2;
     operands_.front() = (is_matrix ? input : input.reshape({-1, input.size(-1)})).contiguous();
-    at::Tensor output = run_kernels(pool);
+    at::Tensor output = run_kernels(runtime.pool);
     if (is_matrix) return output;
     auto sizes = input.sizes().vec();
     sizes.back() = output.size(1);
@@ -53,10 +71,6 @@ class DenseChain {
   // The operands are the input, then a weight and a bias for each layer.
   static std::size_t weight_of(std::size_t layer) { return 1 + 2 * layer; }
   static std::size_t bias_of(std::size_t layer) { return 2 + 2 * layer; }
-  static float* floats(const at::Tensor& tensor) { return tensor.mutable_data_ptr<float>(); }
-  static const float* values(const at::Tensor& tensor) {
-    return tensor.defined() ? tensor.const_data_ptr<float>() : nullptr;
-  }
 
   static at::Tensor reference(c10::ArrayRef<at::Tensor> operands, const Relus& relus) {
     at::Tensor x = operands.front();
@@ -93,7 +107,7 @@ class DenseChain {
         if (wanted(bias_of(layer))) result[bias_of(layer)] = bias_gradient(slope);
         if (first_wanted >= weight_of(layer)) return result;
         const bool gated = layer > 0 && relus_[layer - 1];
-        slope = input_gradient(slope, saved[weight_of(layer)], gated ? values(input) : nullptr);
+        slope = input_gradient(slope, saved[weight_of(layer)], gated ? read(input) : nullptr);
       }
       result.front() = std::move(slope);
       return result;
@@ -102,9 +116,9 @@ class DenseChain {
     [[nodiscard]] at::Tensor weight_gradient(const at::Tensor& slope,
                                              const at::Tensor& input) const {
       at::Tensor out = pool_.empty({slope.size(1), input.size(1)});
-      kernels::multiply({.left = {values(slope), 1, slope.size(1)},
-                         .right = {values(input), input.size(1), 1},
-                         .out = floats(out),
+      kernels::multiply({.left = {read(slope), 1, slope.size(1)},
+                         .right = {read(input), input.size(1), 1},
+                         .out = write(out),
                          .rows = slope.size(1),
                          .columns = input.size(1),
                          .depth = slope.size(0)});
@@ -115,8 +129,8 @@ class DenseChain {
       constexpr float one = 1;  // A row of ones times the slope is its column sums.
       at::Tensor out = pool_.empty({slope.size(1)});
       kernels::multiply({.left = {&one, 0, 0},
-                         .right = {values(slope), slope.size(1), 1},
-                         .out = floats(out),
+                         .right = {read(slope), slope.size(1), 1},
+                         .out = write(out),
                          .rows = 1,
                          .columns = slope.size(1),
                          .depth = slope.size(0)});
@@ -126,9 +140,9 @@ class DenseChain {
     [[nodiscard]] at::Tensor input_gradient(const at::Tensor& slope, const at::Tensor& weight,
                                             const float* gate) const {
       at::Tensor out = pool_.empty({slope.size(0), weight.size(1)});
-      kernels::multiply({.left = {values(slope), slope.size(1), 1},
-                         .right = {values(weight), weight.size(1), 1},
-                         .out = floats(out),
+      kernels::multiply({.left = {read(slope), slope.size(1), 1},
+                         .right = {read(weight), weight.size(1), 1},
+                         .out = write(out),
                          .rows = slope.size(0),
                          .columns = weight.size(1),
                          .depth = slope.size(1),
@@ -176,13 +190,13 @@ class DenseChain {
     for (std::size_t layer = 0; layer < relus_.size(); ++layer) {
       const at::Tensor& weight = operands_[weight_of(layer)];
       at::Tensor out = pool.empty({x.size(0), weight.size(0)});
-      kernels::multiply({.left = {values(x), x.size(1), 1},
-                         .right = {values(weight), 1, weight.size(1)},
-                         .out = floats(out),
+      kernels::multiply({.left = {read(x), x.size(1), 1},
+                         .right = {read(weight), 1, weight.size(1)},
+                         .out = write(out),
                          .rows = x.size(0),
                          .columns = weight.size(0),
                          .depth = x.size(1),
-                         .bias = values(operands_[bias_of(layer)]),
+                         .bias = read(operands_[bias_of(layer)]),
                          .relu = relus_[layer]});
       x = std::move(out);
       // A last output without a ReLU is not needed again, so the caller may change it in place.

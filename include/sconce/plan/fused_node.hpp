@@ -30,6 +30,12 @@ inline bool suits_kernels(const at::Tensor& tensor) {
          c10::impl::tls_is_dispatch_key_excluded(c10::DispatchKey::AutocastCPU);
 }
 
+/// A float32 tensor's memory; none if it is undefined.
+inline const float* read(const at::Tensor& tensor) {
+  return tensor.defined() ? tensor.const_data_ptr<float>() : nullptr;
+}
+inline float* write(const at::Tensor& tensor) { return tensor.mutable_data_ptr<float>(); }
+
 inline bool needs_gradient(c10::ArrayRef<at::Tensor> inputs) {
   return c10::GradMode::is_enabled() &&
          std::any_of(inputs.begin(), inputs.end(), [](const at::Tensor& input) {

@@ -25,6 +25,8 @@ struct MobileNetOptions {
 /// torchvision's MobileNetV2: (B, 3, height, width) to logits. The head is "classifier.1".
 class MobileNetV2 {
  public:
+  using LoweredType = MobileNetV2;
+
   explicit MobileNetV2(const MobileNetOptions& options)
       : stem_{scaled(32, options.width), 3, 2},
         last_{scaled(1280, std::max(options.width, 1.0)), 1},
@@ -62,10 +64,23 @@ class MobileNetV2 {
 
   template <Device D>
   NDArray<D> forward(const NDArray<D>& images, Context<D>& ctx) const {
-    NDArray<D> x = relu6(stem_.forward(images, ctx));
-    for (const Unit& unit : units_) x = unit.forward(x, ctx);
-    x = average_.forward(relu6(last_.forward(x, ctx)), ctx);
-    return head_ ? head_->forward(dropout_.forward(x, ctx), ctx) : x;
+    return detail::run_lowered<D>(*this, label_, images, ctx.pass());
+  }
+
+  template <Device D>
+  void lower(const detail::Pass& pass, plan::Operations& operations) const {
+    constexpr auto relu6 = plan::Activation::relu6;
+    const detail::Steps<D> steps{label_, pass, operations};
+    steps.then(stem_, relu6);
+    for (const Unit& unit : units_) {
+      const auto body = [&] {
+        for (const detail::ConvNorm& step : unit.steps) steps.then(step, relu6);
+        steps.then(unit.projection);
+      };
+      unit.adds_input ? steps.residual(body, [] {}) : body();
+    }
+    steps.then(last_, relu6, average_);
+    if (head_) steps.then(dropout_, *head_);
   }
 
  private:
@@ -77,14 +92,6 @@ class MobileNetV2 {
     void visit(Visitor& visitor) {
       visitor("", steps);
       projection.visit_as(visitor, std::to_string(steps.size()), std::to_string(steps.size() + 1));
-    }
-
-    template <Device D>
-    NDArray<D> forward(const NDArray<D>& x, Context<D>& ctx) const {
-      NDArray<D> y = x;
-      for (const detail::ConvNorm& step : steps) y = relu6(step.forward(y, ctx));
-      y = projection.forward(y, ctx);
-      return adds_input ? x + y : y;
     }
   };
 
@@ -98,6 +105,7 @@ class MobileNetV2 {
     return static_cast<double>(nearest) < 0.9 * exact ? nearest + 8 : nearest;
   }
 
+  detail::BlockLabel label_{"MobileNetV2"};
   detail::ConvNorm stem_;
   std::vector<Unit> units_;
   detail::ConvNorm last_;

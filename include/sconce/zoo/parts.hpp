@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <sconce/nn/batch_norm.hpp>
+#include <sconce/nn/branches.hpp>
 #include <sconce/nn/convolution.hpp>
 #include <sconce/nn/linear.hpp>
 #include <string_view>
@@ -30,10 +31,28 @@ struct ConvNorm {
     visitor(conv_name, conv);
     visitor(norm_name, norm);
   }
+};
 
-  template <Device D>
-  NDArray<D> forward(const NDArray<D>& x, Context<D>& ctx) const {
-    return norm.forward(conv.forward(x, ctx), ctx);
+/// Appends an architecture's layers to a plan.
+template <Device D>
+struct Steps {
+  const BlockLabel& label;
+  const Pass& pass;
+  plan::Operations& operations;
+
+  void add(const Block<D> auto& layer) const { lower<D>(layer, {&label}, pass, operations); }
+  void add(plan::Activation activation) const {
+    operations.push_back(plan::operation_of(activation));
+  }
+  void add(const ConvNorm& pair) const { then(pair.conv, pair.norm); }
+  template <class Part>
+  void add(const std::optional<Part>& part) const {
+    if (part) add(*part);
+  }
+
+  void then(const auto&... parts) const { (add(parts), ...); }
+  void residual(const auto& body, const auto& shortcut) const {
+    lower_residual(label, operations, body, shortcut);
   }
 };
 

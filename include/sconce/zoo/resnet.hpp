@@ -20,6 +20,8 @@ struct ResNetOptions {
 /// torchvision's ResNet: (B, 3, height, width) to logits. The head is "fc".
 class ResNet {
  public:
+  using LoweredType = ResNet;
+
   /// `depth` is 18, 34, 50, 101 or 152.
   ResNet(std::int64_t depth, const ResNetOptions& options)
       : head_{detail::head_for("ResNet", options.classes)} {
@@ -49,12 +51,25 @@ class ResNet {
 
   template <Device D>
   NDArray<D> forward(const NDArray<D>& images, Context<D>& ctx) const {
-    NDArray<D> x = pool_.forward(relu(stem_.forward(images, ctx)), ctx);
+    return detail::run_lowered<D>(*this, label_, images, ctx.pass());
+  }
+
+  template <Device D>
+  void lower(const detail::Pass& pass, plan::Operations& operations) const {
+    constexpr auto relu = plan::Activation::relu;
+    const detail::Steps<D> steps{label_, pass, operations};
+    steps.then(stem_, relu, pool_);
     for (const std::vector<Unit>& stage : stages_) {
-      for (const Unit& unit : stage) x = unit.forward(x, ctx);
+      for (const Unit& unit : stage) {
+        const auto body = [&] {
+          steps.then(unit.steps[0]);
+          for (std::size_t i = 1; i < unit.steps.size(); ++i) steps.then(relu, unit.steps[i]);
+        };
+        steps.residual(body, [&] { steps.then(unit.downsample); });
+        steps.then(relu);
+      }
     }
-    x = average_.forward(x, ctx);
-    return head_ ? head_->forward(x, ctx) : x;
+    steps.then(average_, head_);
   }
 
  private:
@@ -69,13 +84,6 @@ class ResNet {
         steps[i].visit_as(visitor, detail::text("conv", i + 1), detail::text("bn", i + 1));
       visitor("downsample", downsample);
     }
-
-    template <Device D>
-    NDArray<D> forward(const NDArray<D>& x, Context<D>& ctx) const {
-      NDArray<D> y = steps[0].forward(x, ctx);
-      for (std::size_t i = 1; i < steps.size(); ++i) y = steps[i].forward(relu(y), ctx);
-      return relu(y + (downsample ? downsample->forward(x, ctx) : x));
-    }
   };
 
   static std::array<std::int64_t, 4> units_of(std::int64_t depth) {
@@ -89,6 +97,7 @@ class ResNet {
     }
   }
 
+  detail::BlockLabel label_{"ResNet"};
   detail::ConvNorm stem_{64, 7, 2};
   MaxPool2d pool_{{.kernel = 3, .stride = 2, .padding = 1}};
   std::array<std::vector<Unit>, 4> stages_;

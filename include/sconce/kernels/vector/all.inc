@@ -12,3 +12,14 @@ struct Isa {};
 #include <sconce/kernels/vector/update_rules.inc>
 // The loop stands on the rules.
 #include <sconce/kernels/vector/update.inc>
+// Each group of what follows stands on those before it.
+#include <sconce/kernels/vector/finish.inc>
+#include <sconce/kernels/vector/tiles.inc>
+// Windows
+#include <sconce/kernels/vector/convolution.inc>
+#include <sconce/kernels/vector/depthwise.inc>
+#include <sconce/kernels/vector/winograd.inc>
+// Users of windows
+#include <sconce/kernels/vector/channels.inc>
+#include <sconce/kernels/vector/packing.inc>
+#include <sconce/kernels/vector/pooling.inc>

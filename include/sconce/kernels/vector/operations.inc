@@ -61,6 +61,8 @@ template <int Distance = lanes / 2>
 /// NaN stays NaN.
 [[gnu::always_inline]] inline Vec at_least_zero(Vec x) { return x < 0 ? Vec{} : x; }
 
+[[gnu::always_inline]] inline Vec at_most(Vec x, Vec limit) { return x > limit ? limit : x; }
+
 [[gnu::always_inline]] inline Vec larger(Vec a, Vec b) { return a > b ? a : b; }
 
 template <int Distance = lanes / 2>

@@ -4,6 +4,8 @@ inline constexpr int tile_rows = 6;
 inline constexpr int short_tile_rows = 4;
 inline constexpr Index panel_columns = Index{tile_vectors} * lanes;
 
+inline Index panel_width(Isa /*isa*/) { return panel_columns; }
+
 /// Part of the right operand, as `vectors` zero-padded vectors for each step of depth.
 struct Panel {
   Range columns;
@@ -101,6 +103,26 @@ inline void pack_transposed(const Matrix& right, Panel& panel) {
   }
 }
 
+/// One step of a tile's depth.
+template <int Rows, int Vectors>
+[[gnu::always_inline]] inline void multiply_step(Vec (&sums)[Rows][Vectors],
+                                                 const float* const (&left)[Rows], Index at,
+                                                 const Vec* right) {
+#pragma GCC unroll 8
+  for (int r = 0; r < Rows; ++r) {
+    const Vec factor = splat(left[r][at]);
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add(factor, right[v], sums[r][v]);
+  }
+}
+
+/// The rows of the tile that starts at `row`. Seven or eight waste less as two short tiles.
+[[gnu::always_inline]] inline Range next_tile(Index row, Index end) {
+  const Index remaining = end - row;
+  const bool is_short = remaining == 7 || remaining == 8;
+  return {row, row + smaller(remaining, is_short ? short_tile_rows : tile_rows)};
+}
+
 template <int Rows, int Vectors>
 [[gnu::noinline]] void multiply_tile(const Product& p, const LeftBlock& block, const Panel& panel,
                                      Range rows) {
@@ -118,14 +140,8 @@ template <int Rows, int Vectors>
   const Index step = block.values.column_stride;
   const Vec* right = panel.data;
   const Vec* const right_end = right + (panel.depth.end - panel.depth.begin) * Vectors;
-  for (Index at = 0; right != right_end; at += step, right += Vectors) {
-#pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r) {
-      const Vec factor = splat(left[r][at]);
-#pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add(factor, right[v], sums[r][v]);
-    }
-  }
+  for (Index at = 0; right != right_end; at += step, right += Vectors)
+    multiply_step(sums, left, at, right);
 
   const bool whole = rows.end - rows.begin == Rows &&
                      panel.columns.end - panel.columns.begin == Index{Vectors} * lanes;
@@ -158,11 +174,8 @@ void multiply_panel(const Product& p, const LeftBlock& block, const Panel& panel
     if (panel.vectors < Vectors) return multiply_panel<Vectors - 1>(p, block, panel);
   }
   for (Index row = block.rows.begin; row < block.rows.end;) {
-    const Index remaining = block.rows.end - row;
-    // Seven or eight rows waste less as two short tiles.
-    const bool is_short = remaining <= short_tile_rows || remaining == 7 || remaining == 8;
-    const Range tile{row, row + smaller(remaining, is_short ? short_tile_rows : tile_rows)};
-    if (is_short) {
+    const Range tile = next_tile(row, block.rows.end);
+    if (tile.end - tile.begin <= short_tile_rows) {
       multiply_tile<short_tile_rows, Vectors>(p, block, panel, tile);
     } else {
       multiply_tile<tile_rows, Vectors>(p, block, panel, tile);

@@ -1,0 +1,197 @@
+#pragma once
+
+// Chooses a convolution's method, and divides it between threads.
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <sconce/kernels/dispatch.hpp>
+#include <sconce/kernels/scratch.hpp>
+#include <sconce/kernels/window_arguments.hpp>
+#include <utility>
+
+namespace sconce::kernels {
+
+/// Winograd's and the depthwise method need this many channels, which fill the widest vector.
+inline constexpr Index least_vector_channels = 16;
+
+inline Index side_of(Method method) { return method == Method::winograd4 ? 4 : 2; }
+inline bool uses_tiles(Method method) {
+  return method == Method::winograd2 || method == Method::winograd4;
+}
+
+inline Index tiles_of(const Sweep& sweep, Index side) {
+  return sweep.in.count * units_in(sweep.height, side) * units_in(sweep.width, side);
+}
+
+/// How many packed weights there are for each filter and channel.
+inline Index points_of(Method method, Index taps) {
+  return uses_tiles(method) ? (side_of(method) + 2) * (side_of(method) + 2) : taps;
+}
+
+inline Index packed_size(const Planes& filters, Method method) {
+  return units_in(filters.count, cache_line) * cache_line * filters.channels *
+         points_of(method, filters.height * filters.width);
+}
+
+/// The method of least cost, counted in multiplications for each filter and channel. It does not
+/// depend on the threads, so neither does the result.
+inline Method cheapest_method(const Sweep& sweep, Index filters, bool packed_once) {
+  const auto is_plain = [](const WindowAxis& axis) {
+    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  if (!is_plain(sweep.window.down) || !is_plain(sweep.window.across) ||
+      sweep.in.channels < least_vector_channels || sweep.in.channel_stride != 1) {
+    return Method::direct;
+  }
+  const double fetch = packed_once ? 8 : 40;
+  const double transforms =
+      1 + 20 / static_cast<double>(filters) + 20 / static_cast<double>(sweep.in.channels);
+  const auto cost = [&](Method method) {
+    const auto places = static_cast<double>(
+        std::max<Index>(tiles_of(sweep, uses_tiles(method) ? side_of(method) : 1), 4));
+    return static_cast<double>(points_of(method, 9)) *
+           (places * (uses_tiles(method) ? transforms : 1) + fetch);
+  };
+  return std::min({Method::direct, Method::winograd2, Method::winograd4},
+                  [&](Method a, Method b) { return cost(a) < cost(b); });
+}
+
+inline void pack(const Packing& packing) {
+  const Planes& filters = packing.filters;
+  const Index points = points_of(packing.method, filters.height * filters.width);
+  const Index parts = part_count(packed_size(filters, packing.method), 8192);
+  run_parts(parts, [&](auto isa, Index part) {
+    pack_filters(isa, packing, points, share(filters.count, part, parts, panel_width()));
+  });
+}
+
+/// Threads as a grid over an output's places, which are rows or tiles, and its filters.
+struct Division {
+  Index places, filters;
+  Index place_parts = 1, filter_parts = 1;
+
+  /// Threads share whichever is smaller, the input or the weights.
+  Division(Index place_count, Index filter_count, Index multiplications, bool weights_are_larger)
+      : places{place_count}, filters{filter_count} {
+    constexpr Index least_multiplications = 150'000;
+    const Index parts = part_count(multiplications, least_multiplications);
+    const Index panels = units_in(filters, panel_width());
+    double least = 2;
+    for (Index across = 1; across <= std::min(parts, panels); ++across) {
+      const Index down = std::min(parts / across, places);
+      const double largest_share =
+          static_cast<double>(units_in(places, down) * units_in(panels, across)) /
+          static_cast<double>(places * panels);
+      const double cost = largest_share * ((weights_are_larger ? down : across) > 1 ? 1.15 : 1);
+      if (cost >= least) continue;
+      least = cost;
+      place_parts = down;
+      filter_parts = across;
+    }
+  }
+
+  /// Calls `kernel(isa, places, filters)`.
+  void run(const auto& kernel) const {
+    run_parts(place_parts * filter_parts, [&](auto isa, Index part) {
+      kernel(isa, share(places, part / filter_parts, place_parts),
+             share(filters, part % filter_parts, filter_parts, panel_width()));
+    });
+  }
+};
+
+/// The size of each of the fewest equal batches that cover `range`, with at most `most` in each.
+inline Index even_batch(Range range, Index most) {
+  const Index count = range.end - range.begin;
+  return units_in(count, units_in(count, most));
+}
+
+/// For as many of `rows` as have their input in the second-level cache together.
+inline Workspace band_workspace(const Sweep& sweep, Range rows) {
+  constexpr Index cached_floats = 40'000;
+  const Window& window = sweep.window;
+  const Index each = sweep.in.channels * window.down.stride * window.across.stride;
+  const Index pixels = std::clamp<Index>(cached_floats / each, 96, 1024);
+  const Index batch = even_batch(rows, units_in(pixels, sweep.width));
+  return {batch, thread_scratch<float>(portable::staging_size(sweep, batch) + cache_line),
+          thread_scratch<Index>(portable::depth_of(sweep) + batch * sweep.width)};
+}
+
+/// Returns false if the result cannot be trusted, and the direct method must be used.
+inline bool convolve_by_tiles(const Convolution& conv, Index side) {
+  const Index channels = conv.sweep.in.channels;
+  const Index tiles = tiles_of(conv.sweep, side);
+  const Index weights = (side + 2) * (side + 2) * channels * conv.filters;
+  // Each batch of tiles reads all the weights, so more tiles share those that are not cached.
+  constexpr Index cached_weights = 200'000;
+  const Index most_tiles = weights <= cached_weights ? 24 : most_winograd_tiles;
+  std::atomic<bool> finite = true;
+  Division{tiles, conv.filters, tiles * weights, tiles < 2 * conv.filters / 5}.run(
+      [&](auto isa, Range some, Range filters) {
+        const Index batch = std::min(units_in(even_batch(some, most_tiles), 2) * 2, most_tiles);
+        const Workspace space{batch,
+                              thread_scratch<float>(winograd_size(isa, side, channels, batch)),
+                              thread_scratch<Index>(channels + batch)};
+        if (!convolve_by_tiles(isa, conv, side, some, filters, space)) finite = false;
+      });
+  return finite;
+}
+
+/// Returns false if the result cannot be trusted, and the direct method must be used.
+[[nodiscard]] inline bool convolve(const Convolution& conv, Method method) {
+  if (uses_tiles(method)) return convolve_by_tiles(conv, side_of(method));
+  const Sweep& sweep = conv.sweep;
+  const Index rows = sweep.in.count * sweep.height;
+  const Index taps = sweep.window.down.kernel * sweep.window.across.kernel;
+  if (method == Method::depthwise) {
+    run_rows(rows, sweep.width * conv.filters, [&](auto isa, Range some) {
+      convolve_depthwise(isa, conv, some, thread_scratch<Index>(2 * taps));
+    });
+    return true;
+  }
+  const Index pixels = rows * sweep.width;
+  const Index weights = taps * sweep.in.channels * conv.filters;
+  const Index inputs = sweep.in.count * sweep.in.height * sweep.in.width * sweep.in.channels;
+  Division{rows, conv.filters, std::max<Index>(pixels, 6) * weights,
+           weights > inputs + pixels * conv.filters / 2}
+      .run([&](auto isa, Range some, Range filters) {
+        convolve_directly(isa, conv, some, filters, band_workspace(sweep, some));
+      });
+  return true;
+}
+
+/// Into how many slices the rows are cut, each with sums of its own. It does not depend on the
+/// threads, so neither does the result.
+inline Index gradient_slices(const FilterGradient& gradient) {
+  const Sweep& sweep = gradient.sweep;
+  const Index rows = sweep.in.count * sweep.height;
+  constexpr Index most_floats = 1 << 18;
+  constexpr Index least_pixels = 256;
+  const Index most = std::min({most_floats / (portable::depth_of(sweep) * gradient.filters),
+                               rows * sweep.width / least_pixels, rows, Index{32}});
+  return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(std::max<Index>(most, 1))));
+}
+
+/// Writes the gradient to `out` in PyTorch's order. `sums` has room for one of each slice.
+inline void filter_gradient(const FilterGradient& gradient, float* sums, float* out) {
+  const Sweep& sweep = gradient.sweep;
+  const Index rows = sweep.in.count * sweep.height;
+  const Index slices = gradient_slices(gradient);
+  const Index size = portable::depth_of(sweep) * gradient.filters;
+  Division{slices, gradient.filters, rows * sweep.width * size, false}.run(
+      [&](auto isa, Range some, Range filters) {
+        for (Index slice = some.begin; slice < some.end; ++slice) {
+          const Range own = share(rows, slice, slices);
+          sum_filter_gradient(isa, gradient, own, filters, band_workspace(sweep, own),
+                              sums + slice * size);
+        }
+      });
+  const Index parts = part_count(size * slices, 8192);
+  run_parts(parts, [&](auto isa, Index part) {
+    collect_filter_gradient(isa, gradient, sums, slices,
+                            share(gradient.filters, part, parts, cache_line), out);
+  });
+}
+
+}  // namespace sconce::kernels
