@@ -54,6 +54,16 @@ class Predictor {
   /// Runs the model on `input`, and returns a line for each step that it took.
   [[nodiscard]] std::string plan(const Input& input) const { return snapshot_.plan(encode(input)); }
 
+  /// A predictor whose convolutions run in int8, calibrated on `samples`: a range of inputs like
+  /// those that it will get.
+  template <class Samples>
+  [[nodiscard]] Predictor to_int8(Samples&& samples) const {
+    Predictor made = *this;
+    made.snapshot_ = snapshot_.to_int8(std::forward<Samples>(samples),
+                                       [&](const Input& input) { return encode(input); });
+    return made;
+  }
+
   [[nodiscard]] PredictorMetrics metrics() const { return snapshot_.stopwatches().read(); }
 
  private:
@@ -92,6 +102,16 @@ class Predictor<D, NoTranslator> {
   /// Runs the model on `input`, and returns a line for each step that it took.
   [[nodiscard]] std::string plan(const Arrays auto& input) const {
     return snapshot_.plan(detail::untagged<D>(input));
+  }
+
+  /// A predictor whose convolutions run in int8, calibrated on `samples`: a range of inputs like
+  /// those that it will get.
+  template <class Samples>
+  [[nodiscard]] Predictor to_int8(Samples&& samples) const {
+    Predictor made = *this;
+    made.snapshot_ = snapshot_.to_int8(std::forward<Samples>(samples),
+                                       [&](const auto& input) { return encode(input); });
+    return made;
   }
 
   [[nodiscard]] PredictorMetrics metrics() const { return snapshot_.stopwatches().read(); }

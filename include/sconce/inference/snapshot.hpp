@@ -11,6 +11,7 @@
 #include <optional>
 #include <sconce/inference/metrics.hpp>
 #include <sconce/model/network.hpp>
+#include <sconce/plan/int8.hpp>
 #include <span>
 #include <utility>
 #include <vector>
@@ -104,6 +105,30 @@ class Snapshot {
       }
       return outputs;
     });
+  }
+
+  /// A snapshot of the same weights whose convolutions run in int8. `encode` makes each sample's
+  /// arrays.
+  [[nodiscard]] Snapshot to_int8(auto&& samples, const auto& encode) const {
+    if (!network().device().is_cpu())
+      reject("to_int8: expected a model on the CPU, got one on ", network().device());
+    if (!network().fused)
+      reject("to_int8: expected a model that uses its plan, got one after use_plan(false)");
+    const auto convolutions = std::make_shared<plan::CalibratedConvolutions>();
+    Snapshot made = *this;
+    made.fixed_ = std::make_shared<FixedNetwork>(fixed_->network, convolutions);
+    bool any = false;
+    for (auto&& sample : samples) {
+      const Tensors inputs = encode(sample);
+      any = any || inputs[0].numel() > 0;
+      static_cast<void>(made.run(inputs));
+    }
+    if (!any) reject("to_int8: expected samples to calibrate on, got none");
+    convolutions->finish_calibration();
+    // Afresh, without the float32 weights that calibration packed.
+    made.fixed_ = std::make_shared<FixedNetwork>(fixed_->network, convolutions);
+    made.stopwatches_ = std::make_shared<Stopwatches>();
+    return made;
   }
 
   [[nodiscard]] std::string plan(Tensors inputs) const {

@@ -66,6 +66,14 @@ struct PixelGather {
   float* out = nullptr;
 };
 
+/// `out` is the byte nearest to `in * scale + zero`.
+struct Rounding {
+  const float* in = nullptr;
+  float scale = 1;
+  float zero = 0;
+  std::uint8_t* out = nullptr;
+};
+
 /// One parameter's memory for an update by `Rule`.
 template <class Rule>
 struct Update {

@@ -1,15 +1,16 @@
 #pragma once
 
-// All use of TorchScript, which PyTorch has deprecated, stands here.
+// All use of TorchScript, which PyTorch has deprecated, stands here and in the two script_ headers
+// that only this one includes.
 
 #include <c10/util/ScopeExit.h>
 #include <torch/csrc/jit/api/module.h>
-#include <torch/csrc/jit/python/update_graph_executor_opt.h>
 #include <torch/csrc/jit/serialization/import.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <sconce/io/file_kind.hpp>
+#include <sconce/model/script_plan.hpp>
 #include <sconce/nn/foreign_weights.hpp>
 #include <sconce/nn/layer.hpp>
 #include <string>
@@ -120,6 +121,31 @@ class TorchScript : public detail::ListLayer<TorchScript> {
     }
   }
 
+  /// Only a predictor has one, as freezing takes the weights for constants.
+  [[nodiscard]] const detail::ScriptPlan* plan_for(const detail::Pass& pass) const {
+    const plan::Runtime& runtime = pass.runtime;
+    if (runtime.prepared == nullptr || !runtime.fused || !pass.device.is_cpu()) return nullptr;
+    return runtime.prepared->once({{{this}, 0}, 0}, [&] { return detail::ScriptPlan::of(module_); })
+        .get();
+  }
+
+  [[nodiscard]] detail::Tensors call(const detail::Tensors& inputs,
+                                     const detail::Pass& pass) const {
+    const torch::jit::Stack stack(inputs.begin(), inputs.end());
+    const detail::ScriptPlan* fused = plan_for(pass);
+    detail::Tensors outputs;
+    collect(
+        fused == nullptr ? module_.get_method("forward")(stack) : fused->run(stack, pass.runtime),
+        outputs);
+    if (fused == nullptr) return outputs;
+    for (at::Tensor& output : outputs) {
+      // It may be a constant that freezing worked out, and the caller is free to change it.
+      if (output.use_count() > 1 || (output.has_storage() && output.storage().use_count() > 1))
+        output = output.clone();
+    }
+    return outputs;
+  }
+
   [[nodiscard]] detail::Tensors compute(const detail::Tensors& inputs,
                                         const detail::Pass& pass) const {
     weights_.require_listed(pass, label());
@@ -128,17 +154,10 @@ class TorchScript : public detail::ListLayer<TorchScript> {
     const auto restore = c10::make_scope_exit([&] {
       if (pass.training()) set_training(false);
     });
-    // The optimizer profiles and recompiles for each new shape, which makes those calls slow. This
-    // setting is the thread's own.
-    const bool optimized = torch::jit::getGraphExecutorOptimize();
-    torch::jit::setGraphExecutorOptimize(false);
-    const auto reoptimize =
-        c10::make_scope_exit([&] { torch::jit::setGraphExecutorOptimize(optimized); });
+    // The optimizer profiles and recompiles for each new shape, which makes those calls slow.
+    const auto unoptimized = detail::script_optimizer(false);
     try {
-      detail::Tensors outputs;
-      collect(module_.get_method("forward")(torch::jit::Stack(inputs.begin(), inputs.end())),
-              outputs);
-      return outputs;
+      return call(inputs, pass);
     } catch (const c10::Error&) {
       throw;
     } catch (const std::runtime_error& error) {

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <ATen/ops/cat.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <sconce/nn/layer.hpp>
+#include <sconce/plan/join.hpp>
 #include <sconce/plan/run.hpp>
 #include <string>
 #include <tuple>
@@ -37,8 +36,8 @@ class Concat : public detail::ListLayer<Concat> {
  private:
   friend ListLayer;
   [[nodiscard]] detail::Tensors compute(const detail::Tensors& inputs,
-                                        const detail::Pass& /*pass*/) const {
-    return {at::cat(at::TensorList{inputs}, axis_)};
+                                        const detail::Pass& pass) const {
+    return {plan::join(inputs, axis_, pass.runtime)};
   }
   std::int64_t axis_;
 };

@@ -22,7 +22,23 @@ struct FusedConvolution {
   bool adds_last = false;
 
   [[nodiscard]] Filters filters() const {
-    return {planes_of(conv.weight), read(conv.bias), norm, conv.groups > 1};
+    const auto id = [](const at::Tensor& tensor) { return tensor.unsafeGetTensorImpl(); };
+    Prepared::Identity identity{{id(conv.weight), id(conv.bias)}, 0};
+    if (norm != nullptr) {
+      identity = {{id(conv.weight), id(conv.bias), id(norm->weight), id(norm->bias), id(norm->mean),
+                   id(norm->variance)},
+                  norm->epsilon};
+    }
+    return {planes_of(conv.weight), read(conv.bias), norm, conv.groups > 1, identity};
+  }
+
+  /// All but the bias. It borrows the addend.
+  kernels::Finish finish() {
+    addend.decode();
+    kernels::Finish steps = adding(addend.tensor);
+    steps.activation = activation;
+    steps.adds_last = adds_last;
+    return steps;
   }
 };
 
@@ -105,14 +121,9 @@ class ConvolutionStep {
     // The direct method reads a few channels in any layout, which spares images a copy.
     if (x.size(1) >= kernels::least_vector_channels && x.stride(1) != 1)
       x = x.contiguous(c10::MemoryFormat::ChannelsLast);
-    step.addend.decode();
-    kernels::Finish finish = adding(step.addend.tensor);
-    finish.activation = step.activation;
-    finish.adds_last = step.adds_last;
-
     at::Tensor out = empty_images(runtime.pool, sizes);
     const kernels::Method method =
-        convolve(sweep_of(planes_of(x), step.conv.window), step.filters(), finish, out,
+        convolve(sweep_of(planes_of(x), step.conv.window), step.filters(), step.finish(), out,
                  runtime.pool, runtime.prepared);
     if (recording) {
       FusedNode::record<ConvolutionBackward>(out, {x, step.conv.weight, step.conv.bias}, {},

@@ -50,8 +50,9 @@ inline std::int64_t pixel_stride_of(const at::Tensor& x) {
 }
 
 /// Uninitialized, with channels innermost.
-inline at::Tensor empty_images(const detail::BufferPool& pool, c10::IntArrayRef sizes) {
-  at::Tensor images = pool.empty(sizes);
+inline at::Tensor empty_images(const detail::BufferPool& pool, c10::IntArrayRef sizes,
+                               c10::ScalarType type = c10::kFloat) {
+  at::Tensor images = pool.empty(sizes, type);
   images.unsafeGetTensorImpl()->empty_tensor_restride(c10::MemoryFormat::ChannelsLast);
   return images;
 }

@@ -17,10 +17,7 @@ struct Filters {
   const float* bias = nullptr;
   const Norm* norm = nullptr;
   bool depthwise = false;
-
-  [[nodiscard]] Prepared::Key key(std::int64_t form) const {
-    return {weight.data, norm == nullptr ? nullptr : norm->mean.const_data_ptr(), form};
-  }
+  Prepared::Identity identity{};
 };
 
 struct PackedFilters {
@@ -52,10 +49,11 @@ inline kernels::Method convolve(const kernels::Sweep& sweep, const Filters& filt
           ? kernels::Method::depthwise
           : kernels::cheapest_method(sweep, filters.weight.count, prepared != nullptr);
   const auto pack_to_keep = [&] { return PackedFilters{filters, method, {}}; };
-  const bool done = prepared == nullptr
-                        ? run(method, {filters, method, pool})
-                        : run(method, prepared->once(filters.key(static_cast<std::int64_t>(method)),
-                                                     pack_to_keep));
+  const bool done =
+      prepared == nullptr
+          ? run(method, {filters, method, pool})
+          : run(method, prepared->once({filters.identity, static_cast<std::int64_t>(method)},
+                                       pack_to_keep));
   if (done) return method;
   run(kernels::Method::direct, {filters, kernels::Method::direct, pool});
   return kernels::Method::direct;

@@ -3,7 +3,7 @@
 // The operations in plain ATen, which is what fused steps must agree with.
 
 #include <ATen/ops/batch_norm.h>
-#include <ATen/ops/convolution.h>
+#include <ATen/ops/conv2d.h>
 #include <ATen/ops/max_pool2d.h>
 #include <ATen/ops/relu6.h>
 #include <ATen/ops/silu.h>
@@ -25,9 +25,8 @@ inline at::Tensor reference(Activation activation, const at::Tensor& x) {
 
 inline at::Tensor reference(const Convolution& conv, const at::Tensor& x) {
   const auto& [down, across] = conv.window;
-  return at::convolution(x, conv.weight, conv.bias, {down.stride, across.stride},
-                         {down.padding, across.padding}, {down.dilation, across.dilation}, false,
-                         {0, 0}, conv.groups);
+  return at::conv2d(x, conv.weight, conv.bias, {down.stride, across.stride},
+                    {down.padding, across.padding}, {down.dilation, across.dilation}, conv.groups);
 }
 
 inline at::Tensor reference(const Norm& norm, const at::Tensor& x) {

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <sconce/core/buffer_pool.hpp>
 #include <string>
-#include <tuple>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace sconce::plan {
@@ -14,8 +16,10 @@ namespace sconce::plan {
 /// What was made from weights that never change, such as their packed form. Any thread may use it.
 class Prepared {
  public:
-  /// Two addresses that identify the weights, and which of their forms is meant.
-  using Key = std::tuple<const void*, const void*, std::int64_t>;
+  /// The addresses of the tensors or the block that something is made from, and a norm's epsilon.
+  using Identity = std::pair<std::array<const void*, 6>, double>;
+  /// The number tells apart the forms that are made from the same weights.
+  using Key = std::pair<Identity, std::int64_t>;
 
   /// What `make` gave on the first call with this key.
   template <class Make, class Made = std::invoke_result_t<Make>>

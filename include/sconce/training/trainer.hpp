@@ -47,6 +47,11 @@ class Trainer {
     return run(input, detail::Mode::inference);
   }
 
+  /// A line for each step that `forward` takes on `input`. They run on a copy of the model.
+  [[nodiscard]] std::string plan(const Arrays auto& input) const {
+    return loop_->plan(detail::untagged<D>(input));
+  }
+
   /// The configured loss. It and the evaluators count towards the epoch's training figures after
   /// `forward`, and its validation figures after `evaluate`. Throws `DivergenceError` if the loss
   /// is not finite.

@@ -35,6 +35,15 @@ class TrainingLoop final : public TrainingState {
 
   void initialize(const Tensors& inputs) { network().initialize(inputs, config_.initializers_); }
 
+  [[nodiscard]] std::string plan(const Tensors& inputs) const {
+    network().require_initialized("plan for");
+    const Network copy = network();
+    std::optional<Autocast> autocast;
+    if (const auto& precision = config_.gradients_.precision)
+      autocast.emplace(copy.device().type(), to_torch(precision->type));
+    return copy.logged_run(inputs, Mode::training, {.fused = copy.fused});
+  }
+
   Tensors forward(const Tensors& inputs, Mode mode) {
     if (!network().initialized()) initialize(inputs);
     join_run(mode);

@@ -66,16 +66,12 @@ inline void map_channels(Isa /*isa*/, const ChannelMap& arguments, Range pixels)
   }
 }
 
-/// Copies `rows` of images whose channels are innermost to pixels that are `stride` floats apart.
-inline void copy_pixels(Isa /*isa*/, const Planes& images, Range rows, float* out, Index stride) {
-  const Planes in = images;
-  for (Index row = rows.begin; row < rows.end; ++row) {
-    const float* from =
-        in.data + row / in.height * in.image_stride + row % in.height * in.row_stride;
-    float* to = out + row * in.width * stride;
-    for (Index x = 0; x < in.width; ++x, from += in.pixel_stride, to += stride) {
-      for (Index c = 0; c < in.channels; c += lanes)
-        store(to + c, load(from + c, in.channels - c), in.channels - c);
-    }
+/// Copies a row of images whose channels are innermost to pixels that are `stride` floats apart.
+inline void copy_pixels(Isa /*isa*/, Planes in, Index row, float* out, Index stride) {
+  const float* from = in.data + row / in.height * in.image_stride + row % in.height * in.row_stride;
+  out += row * in.width * stride;
+  for (Index x = 0; x < in.width; ++x, from += in.pixel_stride, out += stride) {
+    for (Index c = 0; c < in.channels; c += lanes)
+      store(out + c, load(from + c, in.channels - c), in.channels - c);
   }
 }
