@@ -2,12 +2,13 @@
 // PATH For each line of input it does the work once, and prints its seconds, a figure to check, and
 // the peak memory in megabytes.
 #include <chrono>
-#include <fstream>
 #include <iostream>
 #include <sconce/data/data_loader.hpp>
 #include <sconce/io/tensor_files.hpp>
 #include <sconce/tabular.hpp>
 #include <sconce/vision.hpp>
+
+#include "contestant.hpp"
 
 using namespace sconce;
 
@@ -41,16 +42,6 @@ double work(const std::string& kind, const std::string& path) {
   return static_cast<double>(dataset.records());
 }
 
-/// Not `getrusage`, which also counts the program that started this one.
-double peak_megabytes() {
-  std::ifstream status{"/proc/self/status"};
-  for (std::string word; status >> word && word != "VmHWM:";) {
-  }
-  double kibibytes = 0;
-  status >> kibibytes;
-  return kibibytes * 1024 / 1e6;
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -59,7 +50,7 @@ int main(int argc, char** argv) {
     const auto start = std::chrono::steady_clock::now();
     const double figure = work(argv[1], argv[2]);
     std::cout << std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count()
-              << ' ' << figure << ' ' << peak_megabytes() << '\n'
+              << ' ' << figure << ' ' << bench::own_peak_megabytes() << '\n'
               << std::flush;
   }
 }

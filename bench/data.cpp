@@ -37,6 +37,14 @@ void write_repeated(const std::string& name, std::size_t rank) {
   }
 }
 
+Examples first_records(const fs::path& folder, std::optional<std::int64_t> count) {
+  const auto read = [&](const char* name, std::size_t rank) {
+    return IdxReader::read(file_in(folder, name), rank).slice(0, 0, count);
+  };
+  return {read(images_name, 3).unsqueeze(1).to(at::kFloat).div_(255),
+          read(labels_name, 1).to(at::kLong)};
+}
+
 }  // namespace
 
 fs::path scratch_folder() {
@@ -56,10 +64,8 @@ void use_data(const fs::path& folder) {
 
 const fs::path& data_folder() { return chosen_folder(); }
 
-Examples fashion_mnist() {
-  return {
-      IdxReader::read(file_in(data_folder(), images_name), 3).unsqueeze(1).to(at::kFloat).div_(255),
-      IdxReader::read(file_in(data_folder(), labels_name), 1).to(at::kLong)};
-}
+Examples fashion_mnist() { return first_records(data_folder(), std::nullopt); }
+
+Examples fashion_sample(std::int64_t records) { return first_records(SAMPLE_DATA, records); }
 
 }  // namespace bench

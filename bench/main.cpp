@@ -17,36 +17,17 @@
 #include <regex>
 #include <span>
 
-#include "work.hpp"
+#include "contestant.hpp"
 
 namespace bench {
 namespace {
 
-constexpr auto usage = R"(Usage: ./dev bench [PATTERN] [--data DIR] [--benchmark_repetitions=N]
+constexpr auto usage =
+    R"(Usage: ./dev bench [PATTERN] [--data DIR] [--seed N] [--benchmark_repetitions=N]
   PATTERN     a regular expression; only works with a matching name are run
   --data DIR  Fashion-MNIST (default: /usr/share/datasets/fashion-mnist)
+  --seed N    draws other shapes for the works named sweep (default: 1)
 )";
-
-struct Contestant {
-  std::string side;
-  Prepare prepare;
-  int threads;
-};
-
-std::vector<Contestant> contestants(const Work& work) {
-  static const int all_threads = at::get_num_threads();
-  std::vector<Contestant> all{{"sconce", work.sconce, all_threads}};
-  if (work.plain) all.push_back({"plain", work.plain, all_threads});
-  for (const Prepare& prepare : work.tuned) {
-    all.push_back({"tuned", prepare, all_threads});
-    if (all_threads > 1) all.push_back({"tuned", prepare, 1});
-  }
-  return all;
-}
-
-void use_threads(int threads) {
-  if (at::get_num_threads() != threads) at::set_num_threads(threads);
-}
 
 /// Keeps each contestant's median seconds, by its number.
 class Medians : public benchmark::BenchmarkReporter {
@@ -104,12 +85,7 @@ void record_peak_memory(const Contestant& contestant) {
   use_threads(contestant.threads);
   const Run run = contestant.prepare();
   for (int repeat = 0; repeat < 2; ++repeat) run();
-  std::ifstream status{"/proc/self/status"};
-  std::string word;
-  while (status >> word && word != "VmHWM:") {
-  }
-  status >> word;
-  std::ofstream{scratch_folder() / "peak"} << word;
+  std::ofstream{scratch_folder() / "peak"} << own_peak_megabytes();
 }
 
 double peak_megabytes(const Work& work, std::size_t contestant) {
@@ -123,11 +99,11 @@ double peak_megabytes(const Work& work, std::size_t contestant) {
   int status = 1;
   if (posix_spawn(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) == 0)
     waitpid(child, &status, 0);
-  double kibibytes = 0;
-  if (status != 0 || !(std::ifstream{scratch_folder() / "peak"} >> kibibytes)) {
+  double megabytes = 0;
+  if (status != 0 || !(std::ifstream{scratch_folder() / "peak"} >> megabytes)) {
     throw std::runtime_error(work.name + ": could not measure memory");
   }
-  return kibibytes * 1024 / 1e6;
+  return megabytes;
 }
 
 std::string duration(double seconds) {
@@ -170,7 +146,9 @@ void report(const Work& work) {
 
 int run(std::span<char*> words) {
   std::map<std::string, std::string> flags{
-      {"pattern", ""}, {"--data", "/usr/share/datasets/fashion-mnist"}, {"--peak-of", ""}};
+      {"pattern", ""}, {"--data", "/usr/share/datasets/fashion-mnist"},
+      {"--seed", "1"}, {"--peak-of", ""},
+      {"--serve", ""}, {"--folder", ""}};
   for (auto word = words.begin(); word != words.end(); ++word) {
     if (**word != '-') {
       flags["pattern"] = *word;
@@ -187,10 +165,16 @@ int run(std::span<char*> words) {
   for (const auto add : {add_training, add_inference, add_serving, add_loading, add_files,
                          add_layers, add_parts, add_arrays})
     add(works);
+  add_sweep(works, std::stoul(flags["--seed"]));
+  add_detection(works, flags["--folder"]);
   const std::regex pattern{flags["pattern"]};
   std::erase_if(works, [&](const Work& work) { return !std::regex_search(work.name, pattern); });
   if (works.empty()) throw std::runtime_error("no work matches \"" + flags["pattern"] + '"');
 
+  if (!flags["--serve"].empty()) {
+    serve(works.front(), flags["--serve"], flags["--folder"]);
+    return 0;
+  }
   if (!flags["--peak-of"].empty()) {
     record_peak_memory(contestants(works.front()).at(std::stoul(flags["--peak-of"])));
     return 0;

@@ -1,9 +1,9 @@
 executable(
   'bench',
-  ['main.cpp', 'arrays.cpp', 'data.cpp', 'files.cpp', 'inference.cpp', 'layers.cpp', 'loading.cpp', 'parts.cpp', 'serving.cpp', 'training.cpp'],
+  ['main.cpp', 'arrays.cpp', 'data.cpp', 'detection.cpp', 'files.cpp', 'inference.cpp', 'layers.cpp', 'loading.cpp', 'parts.cpp', 'serve.cpp', 'serving.cpp', 'sweep.cpp', 'training.cpp'],
   cpp_args: sample_args,
   cpp_pch: 'pch/third_party.hpp',
-  dependencies: [sconce_dep, dependency('benchmark', include_type: 'system')],
+  dependencies: [part_deps['vision'], dependency('benchmark', include_type: 'system')],
   build_by_default: false,
 )
 executable(

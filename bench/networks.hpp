@@ -9,6 +9,8 @@
 #include <sconce/sconce.hpp>
 #include <vector>
 
+#include "work.hpp"
+
 namespace bench {
 
 inline void copy_weights(const sconce::Model<>& source, const torch::nn::Module& module) {
@@ -26,15 +28,39 @@ struct Network {
     sconce::set_seed(1);
     sconce::Model<> made{"bench", blocks};
     made.initialize(input);
+    for (const sconce::Parameter& parameter : made.parameters()) {
+      if (parameter.type() == sconce::ParameterType::running_var) parameter.tensor().uniform_(1, 3);
+      if (parameter.type() == sconce::ParameterType::running_mean)
+        parameter.tensor().normal_(0, 0.1);
+    }
     return made;
   }
 
+  /// In the order of PyTorch's `state_dict`, and then `more`.
+  [[nodiscard]] std::vector<torch::Tensor> weights_and(
+      std::initializer_list<torch::Tensor> more) const {
+    const sconce::Model<> made = model();
+    std::vector<torch::Tensor> all;
+    for (const sconce::Parameter& parameter : made.parameters()) all.push_back(parameter.tensor());
+    all.insert(all.end(), more);
+    return all;
+  }
+
   [[nodiscard]] torch::nn::Sequential twin() const {
+    const std::vector<torch::Tensor> weights = weights_and({});
     torch::nn::Sequential made = module();
-    copy_weights(model(), *made);
+    const torch::NoGradGuard unrecorded;
+    auto next = weights.begin();
+    for (const auto& part : made->modules()) {
+      for (const torch::Tensor& weight : part->parameters(false)) weight.copy_(*next++);
+      for (const torch::Tensor& buffer : part->buffers(false)) buffer.copy_(*next++);
+    }
     return made;
   }
 };
+
+/// One call of `Predictor::predict`, beside its twins.
+Work predict(const std::string& name, const Network& network, std::int64_t batch);
 
 inline Network mlp(const std::vector<std::int64_t>& widths) {
   sconce::SequentialBlock blocks;
@@ -70,11 +96,11 @@ inline Network small_cnn() {
   return {{1, 1, 28, 28}, blocks, [] {
             return nn::Sequential{nn::Conv2d{nn::Conv2dOptions{1, 32, 3}.padding(1)},
                                   nn::BatchNorm2d{32},
-                                  nn::ReLU{},
+                                  nn::ReLU{nn::ReLUOptions{true}},
                                   nn::MaxPool2d{2},
                                   nn::Conv2d{nn::Conv2dOptions{32, 64, 3}.padding(1)},
                                   nn::BatchNorm2d{64},
-                                  nn::ReLU{},
+                                  nn::ReLU{nn::ReLUOptions{true}},
                                   nn::MaxPool2d{2},
                                   nn::Flatten{},
                                   nn::Linear{64 * 7 * 7, 128},

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "networks.hpp"
+#include "image_networks.hpp"
 #include "records.hpp"
 
 namespace bench {
@@ -116,14 +116,18 @@ Work epoch(std::string name, const Network& network, const Source& source,
           .plain = [=] { return plain(network, source(), batch_size); },
           .tuned = {[=] { return tuned(network, source(), batch_size); }},
           .tolerance = 0.02,  // Rounding differences grow over an epoch of steps.
-          .measure_memory = true};
+          .measure_memory = true,
+          .materials =
+              [=] {
+                const auto [features, labels] = source();
+                return network.weights_and({features, labels});
+              }};
 }
 
-Source random_examples(std::int64_t records, std::int64_t features, std::int64_t classes) {
+Source random_examples(const std::vector<std::int64_t>& sizes, std::int64_t classes) {
   return [=] {
     set_seed(2);
-    return Examples{torch::randn({records, features}),
-                    torch::randint(classes, {records}, torch::kLong)};
+    return Examples{torch::randn(sizes), torch::randint(classes, {sizes[0]}, torch::kLong)};
   };
 }
 
@@ -156,18 +160,22 @@ void add_training(Works& works) {
 
   // Sizes that the kernels were not tuned on.
   works.push_back(
-      epoch("train/13-37-53-7/17", mlp({13, 37, 53, 7}), random_examples(10000, 13, 7), 17));
-  works.push_back(epoch("train/300-200-2/1", mlp({300, 200, 2}), random_examples(1000, 300, 2), 1));
+      epoch("train/13-37-53-7/17", mlp({13, 37, 53, 7}), random_examples({10000, 13}, 7), 17));
+  works.push_back(
+      epoch("train/300-200-2/1", mlp({300, 200, 2}), random_examples({1000, 300}, 2), 1));
   works.push_back(epoch("train/1000-2048-2048-1000/100", mlp({1000, 2048, 2048, 1000}),
-                        random_examples(1000, 1000, 1000), 100));
+                        random_examples({1000, 1000}, 1000), 100));
 
-  const Source some_images = [] {
-    const auto [features, labels] = fashion_mnist();
-    return Examples{features.narrow(0, 0, 1280).clone(), labels.narrow(0, 0, 1280).clone()};
+  const Source some_images = [] { return fashion_sample(1280); };
+  const auto add_steps = [&](const std::string& name, const Network& network, const Source& source,
+                             std::int64_t batch) {
+    works.push_back(epoch("train/" + name + '/' + std::to_string(batch), network, source, batch));
+    works.back().tolerance = 0.15;  // The first steps are erratic.
   };
-  works.push_back(epoch("train/cnn/64", small_cnn(), some_images, 64));
-  works.back().tolerance = 0.1;         // Its first 20 steps are erratic.
-  works.back().measure_memory = false;  // Reading all the images would set the peak.
+  add_steps("lenet", lenet(), some_images, 64);
+  add_steps("cnn", small_cnn(), some_images, 64);
+  add_steps("resnet18", resnet(18, 128), random_examples({32, 3, 128, 128}, 1000), 16);
+  add_steps("mobilenet_v2", mobilenet(128), random_examples({32, 3, 128, 128}, 1000), 16);
 }
 
 }  // namespace bench

@@ -27,6 +27,8 @@ struct Work {
   /// The largest difference between results, relative to the largest value in them.
   double tolerance = 1e-4;
   bool measure_memory = false;
+  /// For other engines: the weights in order, then the inputs and any labels.
+  std::function<std::vector<at::Tensor>()> materials{};
 };
 
 using Works = std::vector<Work>;
@@ -39,6 +41,9 @@ void add_files(Works& works);
 void add_layers(Works& works);
 void add_parts(Works& works);
 void add_arrays(Works& works);
+void add_sweep(Works& works, unsigned seed);
+/// Only if beside_engines.py has put a model and a photo in `folder`.
+void add_detection(Works& works, const std::filesystem::path& folder);
 
 /// Chooses the folder of Fashion-MNIST. If it has none, the shipped sample is repeated to full
 /// size.
@@ -53,5 +58,7 @@ struct Examples {
 
 /// The training set as LibTorch's own MNIST class holds it: float32 images and int64 labels.
 Examples fashion_mnist();
+/// As few records, from the shipped sample, so that reading them does not set the peak memory.
+Examples fashion_sample(std::int64_t records);
 
 }  // namespace bench
