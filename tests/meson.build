@@ -17,6 +17,7 @@ unit_sources = {
     'data/dataset_test.cpp',
     'data/loader_test.cpp',
     'inference/batching_test.cpp',
+    'inference/plan_test.cpp',
     'inference/predictor_test.cpp',
     'io/foreign_files_test.cpp',
     'io/safetensors_test.cpp',
@@ -30,6 +31,7 @@ unit_sources = {
     'nn/layers_test.cpp',
     'nn/sequence_test.cpp',
     'plan/fused_test.cpp',
+    'plan/windows_test.cpp',
     'training/checkpoint_test.cpp',
     'training/listener_test.cpp',
     'training/optimizer_test.cpp',
@@ -66,7 +68,8 @@ foreach name, sources : unit_sources
       name.replace('unit', 'kernels_' + set),
       unit,
       args: '--test-suite=kernels',
-      env: {'ATEN_CPU_CAPABILITY': set},
+      # Holding oneDNN to AVX2 tests int8 without VNNI.
+      env: {'ATEN_CPU_CAPABILITY': set, 'ONEDNN_MAX_CPU_ISA': 'AVX2'},
       kwargs: alone,
     )
   endforeach

@@ -83,6 +83,10 @@ inline at::Tensor random_labels(std::int64_t classes, at::IntArrayRef sizes) {
   return torch::randint(classes, sizes, torch::kLong);
 }
 
+inline std::int64_t pick(std::int64_t least, std::int64_t most) {
+  return torch::randint(least, most + 1, {1}).item<std::int64_t>();
+}
+
 /// The same values, laid out with gaps and with the axes in reverse order.
 inline at::Tensor strided(const at::Tensor& tensor) {
   std::vector<std::int64_t> reversed(tensor.dim());

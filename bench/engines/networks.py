@@ -42,6 +42,8 @@ def keep_ultralytics_offline(folder: Path) -> None:
     """Or it would install packages, and send figures on its use."""
     os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
     os.environ["YOLO_CONFIG_DIR"] = str(folder)
+    # Importing it would otherwise hold this process and its children to one thread.
+    os.environ.setdefault("OMP_NUM_THREADS", str(len(os.sched_getaffinity(0))))
 
 
 def export_yolo(folder: Path) -> None:

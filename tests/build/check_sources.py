@@ -4,10 +4,12 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -33,6 +35,7 @@ BELOW = {
     "tabular": ["inference", "data"],
 }
 OPTIONAL_PARTS = ["vision", "tabular"]
+COMMON_HEADERS = ["core/tensors", "ndarray/ndlist", "plan/fused_node", "nn/layer", "model/network"]
 
 
 def compile_file(build: Path, arguments: list[str]) -> subprocess.CompletedProcess[str]:
@@ -50,16 +53,42 @@ def in_parallel(check: Callable[[T], str], items: list[T]) -> Iterable[str]:
         return list(pool.map(check, items))
 
 
+@cache
+def included_by(name: str) -> frozenset[str]:
+    """The headers of ours that it includes, directly or through others."""
+    text = (INCLUDE / name).read_text(encoding="utf-8")
+    direct = re.findall(r"^#include <(sconce/.*)>", text, re.MULTILINE)
+    return frozenset(direct).union(*map(included_by, direct))
+
+
 def headers_compile_alone(build: Path) -> Iterable[str]:
-    def check(header: Path) -> str:
-        name = header.relative_to(INCLUDE)
-        source = build / "headers" / name.with_suffix(".cpp")
-        source.parent.mkdir(parents=True, exist_ok=True)
+    """To save time, a header starts from the largest of the common ones that it includes anyway."""
+
+    def includer(name: str) -> str:
+        source = build / "headers" / name.replace("/", "_")
+        source.parent.mkdir(exist_ok=True)
         source.write_text(f"#include <{name}>\n", encoding="utf-8")
-        done = compile_file(build, ["-c", str(source), "-o", str(source.with_suffix(".o"))])
+        return str(source)
+
+    def errors(name: str, arguments: list[str]) -> str:
+        done = compile_file(build, arguments)
         return f"{name}:\n{done.stderr}" if done.returncode else ""
 
-    return in_parallel(check, sorted(INCLUDE.rglob("*.hpp")))
+    def precompile(name: str) -> str:
+        bases[name] = includer(name)
+        return errors(name, ["-x", "c++-header", bases[name], "-o", f"{bases[name]}.gch"])
+
+    def check(name: str) -> str:
+        usable = included_by(name) & bases.keys()
+        base = max(usable, key=lambda other: len(included_by(other)), default=None)
+        start = ["-include", bases[base]] if base else []
+        return errors(name, [*start, "-fsyntax-only", "-x", "c++", includer(name)])
+
+    bases: dict[str, str] = {}
+    yield from in_parallel(precompile, [f"sconce/{name}.hpp" for name in COMMON_HEADERS])
+    names = {str(header.relative_to(INCLUDE)) for header in INCLUDE.rglob("*.hpp")}
+    yield from in_parallel(check, sorted(names - bases.keys()))
+    shutil.rmtree(build / "headers")
 
 
 def mistakes_do_not_compile(build: Path) -> Iterable[str]:

@@ -56,10 +56,6 @@ Chain two_layers() {
 /// Small whole numbers add up exactly in any order, so results must be equal to the bit.
 at::Tensor whole(at::IntArrayRef sizes) { return torch::randint(-2, 3, sizes, torch::kFloat); }
 
-std::int64_t pick(std::int64_t least, std::int64_t most) {
-  return torch::randint(least, most + 1, {1}).item<std::int64_t>();
-}
-
 std::int64_t any_size() {
   return pick(0, 2) == 0 ? pick(1, 9) : pick(1, pick(0, 3) == 0 ? 700 : 140);
 }

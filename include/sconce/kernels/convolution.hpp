@@ -8,12 +8,13 @@
 #include <cstddef>
 #include <sconce/kernels/dispatch.hpp>
 #include <sconce/kernels/scratch.hpp>
+#include <sconce/kernels/sweep.hpp>
 #include <sconce/kernels/window_arguments.hpp>
 #include <utility>
 
 namespace sconce::kernels {
 
-/// Winograd's and the depthwise method need this many channels, which fill the widest vector.
+/// Winograd's method needs this many channels, which fill the widest vector.
 inline constexpr Index least_vector_channels = 16;
 
 inline Index side_of(Method method) { return method == Method::winograd4 ? 4 : 2; }
@@ -115,7 +116,8 @@ inline Workspace band_workspace(const Sweep& sweep, Range rows) {
   const Index pixels = std::clamp<Index>(cached_floats / each, 96, 1024);
   const Index batch = even_batch(rows, units_in(pixels, sweep.width));
   return {batch, thread_scratch<float>(portable::staging_size(sweep, batch) + cache_line),
-          thread_scratch<Index>(portable::depth_of(sweep) + batch * sweep.width)};
+          thread_scratch<Index>(portable::depth_of(sweep) + batch * sweep.width),
+          thread_scratch<Range>(batch * sweep.width)};
 }
 
 /// Returns false if the result cannot be trusted, and the direct method must be used.
@@ -145,9 +147,8 @@ inline bool convolve_by_tiles(const Convolution& conv, Index side) {
   const Index rows = sweep.in.count * sweep.height;
   const Index taps = sweep.window.down.kernel * sweep.window.across.kernel;
   if (method == Method::depthwise) {
-    run_rows(rows, sweep.width * conv.filters, [&](auto isa, Range some) {
-      convolve_depthwise(isa, conv, some, thread_scratch<Index>(2 * taps));
-    });
+    run_sweep(sweep, rows,
+              [&](auto isa, Range some, Tap* room) { convolve_depthwise(isa, conv, some, room); });
     return true;
   }
   const Index pixels = rows * sweep.width;
@@ -161,15 +162,19 @@ inline bool convolve_by_tiles(const Convolution& conv, Index side) {
   return true;
 }
 
+inline Index gradient_size(const FilterGradient& gradient) {
+  return portable::depth_of(gradient.sweep) * (gradient.depthwise ? 1 : gradient.filters);
+}
+
 /// Into how many slices the rows are cut, each with sums of its own. It does not depend on the
 /// threads, so neither does the result.
 inline Index gradient_slices(const FilterGradient& gradient) {
   const Sweep& sweep = gradient.sweep;
   const Index rows = sweep.in.count * sweep.height;
   constexpr Index most_floats = 1 << 18;
-  constexpr Index least_pixels = 256;
-  const Index most = std::min({most_floats / (portable::depth_of(sweep) * gradient.filters),
-                               rows * sweep.width / least_pixels, rows, Index{32}});
+  constexpr Index least_pixels = 128;
+  const Index most = std::min(
+      {most_floats / gradient_size(gradient), rows * sweep.width / least_pixels, rows, Index{32}});
   return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(std::max<Index>(most, 1))));
 }
 
@@ -178,15 +183,23 @@ inline void filter_gradient(const FilterGradient& gradient, float* sums, float* 
   const Sweep& sweep = gradient.sweep;
   const Index rows = sweep.in.count * sweep.height;
   const Index slices = gradient_slices(gradient);
-  const Index size = portable::depth_of(sweep) * gradient.filters;
-  Division{slices, gradient.filters, rows * sweep.width * size, false}.run(
-      [&](auto isa, Range some, Range filters) {
-        for (Index slice = some.begin; slice < some.end; ++slice) {
-          const Range own = share(rows, slice, slices);
-          sum_filter_gradient(isa, gradient, own, filters, band_workspace(sweep, own),
-                              sums + slice * size);
-        }
-      });
+  const Index size = gradient_size(gradient);
+  if (gradient.depthwise) {
+    run_sweep(sweep, slices, [&](auto isa, Range some, Tap* room) {
+      for (Index slice = some.begin; slice < some.end; ++slice)
+        sum_depthwise_gradient(isa, gradient, share(rows, slice, slices), room,
+                               sums + slice * size);
+    });
+  } else {
+    Division{slices, gradient.filters, rows * sweep.width * size, false}.run(
+        [&](auto isa, Range some, Range filters) {
+          for (Index slice = some.begin; slice < some.end; ++slice) {
+            const Range own = share(rows, slice, slices);
+            sum_filter_gradient(isa, gradient, own, filters, band_workspace(sweep, own),
+                                sums + slice * size);
+          }
+        });
+  }
   const Index parts = part_count(size * slices, 8192);
   run_parts(parts, [&](auto isa, Index part) {
     collect_filter_gradient(isa, gradient, sums, slices,

@@ -19,6 +19,13 @@ struct Finish {
   bool adds_last = false;  ///< Whether the addend comes after the activation.
 };
 
+/// Where sums go: `stride` floats for each pixel.
+struct Destination {
+  float* out = nullptr;
+  Index stride = 0;
+  Finish finish{};
+};
+
 /// Images, or filters, in any layout.
 struct Planes {
   const float* data = nullptr;
@@ -56,8 +63,12 @@ struct Convolution {
   Sweep sweep;
   const float* packed = nullptr;
   Index filters = 0;
-  Finish finish;
-  float* out = nullptr;
+  Destination to;
+};
+
+/// One value of a window: where it lies in memory, and its place in the window, counted by rows.
+struct Tap {
+  Index offset, place;
 };
 
 inline constexpr Index most_winograd_tiles = 66;
@@ -67,6 +78,7 @@ struct Workspace {
   Index batch = 0;
   float* values = nullptr;
   Index* offsets = nullptr;
+  Range* ranges = nullptr;
 };
 
 /// The gradient of a convolution's filters, as (kernel rows, kernel columns, channels, filters).
@@ -74,6 +86,7 @@ struct FilterGradient {
   Sweep sweep;
   const float* slope = nullptr;  ///< The gradient of the output.
   Index filters = 0;
+  bool depthwise = false;
 };
 
 /// For each channel, the sums of `a` and of `a * (b - centre)`, in runs of `run` pixels. Without a
@@ -109,11 +122,11 @@ struct MaxPooling {
   float* winners = nullptr;  ///< If given, receives each winner's place in its window.
 };
 
-/// Hands each window's `slope` to its winner.
-struct Unpooling {
+/// Takes the `slope` of each window back to the pixels that it covers.
+struct Spreading {
   Sweep sweep;
   const float* slope = nullptr;
-  const float* winners = nullptr;
+  const float* factors = nullptr;  ///< A pooling's winners, or packed depthwise filters.
   float* out = nullptr;
 };
 

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <sconce/kernels/sweep.hpp>
 #include <sconce/plan/channel_statistics.hpp>
 #include <sconce/plan/images.hpp>
 #include <sconce/plan/reference.hpp>
@@ -99,8 +100,8 @@ class ChannelStep {
     const MaxPool* pool = progress.next<MaxPool>();
     if (pool == nullptr) return;
     const auto suits = [](const kernels::WindowAxis& axis, std::int64_t size) {
-      // A winner's place in its window must be exact as a float.
-      constexpr std::int64_t widest = 4096;
+      // It bounds the table of a window's taps.
+      constexpr std::int64_t widest = 256;
       return axis.dilation == 1 && axis.kernel <= widest && axis.padding <= axis.kernel / 2 &&
              places_along(axis, size, false) > 0;
     };
@@ -135,9 +136,10 @@ class ChannelStep {
     const kernels::MaxPooling pooling{sweep,       scale,
                                       finish.bias, activation_,
                                       write(out),  winners == nullptr ? nullptr : write(*winners)};
-    const std::int64_t taps = pool_.window.down.kernel * pool_.window.across.kernel;
-    kernels::run_rows(x.size(0) * sweep.height, sweep.width * x.size(1) * taps,
-                      [&](auto isa, kernels::Range rows) { pool_rows(isa, pooling, rows); });
+    kernels::run_sweep(sweep, x.size(0) * sweep.height,
+                       [&](auto isa, kernels::Range rows, kernels::Tap* taps) {
+                         pool_rows(isa, pooling, rows, taps);
+                       });
     return out;
   }
 
@@ -196,9 +198,11 @@ class ChannelStep::Backward final : public FusedNode {
   [[nodiscard]] at::Tensor unpooled(const at::Tensor& slope, const at::Tensor& x,
                                     const at::Tensor& places) const {
     at::Tensor out = empty_images(buffers_, x.sizes());
-    const kernels::Unpooling unpooling{step_.sweep_over(x), read(slope), read(places), write(out)};
-    kernels::run_rows(x.size(0) * x.size(2), x.size(1) * x.size(3),
-                      [&](auto isa, kernels::Range rows) { unpool_rows(isa, unpooling, rows); });
+    const kernels::Spreading job{step_.sweep_over(x), read(slope), read(places), write(out)};
+    kernels::run_sweep(job.sweep, x.size(0) * x.size(2),
+                       [&](auto isa, kernels::Range rows, kernels::Tap* taps) {
+                         unpool_rows(isa, job, rows, taps);
+                       });
     return out;
   }
 

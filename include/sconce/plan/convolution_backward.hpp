@@ -1,12 +1,11 @@
 #pragma once
 
-#include <ATen/ops/convolution_backward.h>
-
+#include <algorithm>
 #include <cstdint>
+#include <sconce/kernels/product.hpp>
 #include <sconce/plan/packed_filters.hpp>
 #include <sconce/plan/reference.hpp>
 #include <string>
-#include <tuple>
 #include <utility>
 
 namespace sconce::plan {
@@ -27,21 +26,10 @@ class ConvolutionBackward final : public FusedNode {
 
   TensorList backward(const at::Tensor& gradient, const TensorList& saved) override {
     const at::Tensor slope = gradient.contiguous(c10::MemoryFormat::ChannelsLast);
-    const auto& [down, across] = window_;
-    const bool own_input = is_reversible(down) && is_reversible(across);
-    const bool own_weight = groups_ == 1;
     TensorList result(num_outputs());
-    if ((wanted(input) && !own_input) || (wanted(weight) && !own_weight)) {
-      std::tie(result[input], result[weight], std::ignore) = at::convolution_backward(
-          slope, saved[input], saved[weight], std::nullopt, {down.stride, across.stride},
-          {down.padding, across.padding}, {down.dilation, across.dilation}, false, {0, 0}, groups_,
-          {wanted(input) && !own_input, wanted(weight) && !own_weight, false});
-    }
     if (wanted(bias)) result[bias] = bias_gradient(slope);
-    if (wanted(weight) && own_weight)
-      result[weight] = weight_gradient(slope, saved[input], saved[weight]);
-    if (wanted(input) && own_input)
-      result[input] = input_gradient(slope, saved[input], saved[weight]);
+    if (wanted(weight)) result[weight] = weight_gradient(slope, saved[input], saved[weight]);
+    if (wanted(input)) result[input] = input_gradient(slope, saved[input], saved[weight]);
     return result;
   }
 
@@ -57,25 +45,72 @@ class ConvolutionBackward final : public FusedNode {
 
   [[nodiscard]] at::Tensor input_gradient(const at::Tensor& slope, const at::Tensor& x,
                                           const at::Tensor& filters) const {
-    kernels::Planes turned = planes_of(filters);
-    turned.data +=
-        (turned.height - 1) * turned.row_stride + (turned.width - 1) * turned.pixel_stride;
-    turned.row_stride = -turned.row_stride;
-    turned.pixel_stride = -turned.pixel_stride;
-    if (groups_ == 1) {
-      std::swap(turned.count, turned.channels);
-      std::swap(turned.image_stride, turned.channel_stride);
-    }
     at::Tensor out = empty_images(pool_, x.sizes());
-    convolve(sweep_of(planes_of(slope), {reversed(window_.down), reversed(window_.across)}),
-             {.weight = turned, .depthwise = groups_ > 1}, {}, out, pool_);
+    const kernels::Sweep sweep = sweep_of(planes_of(x), window_);
+    // Few channels would leave a convolution's vectors part empty, where whole windows fill them.
+    const bool fills_vectors =
+        x.size(1) >= kernels::least_vector_channels || filters.size(2) * filters.size(3) == 1;
+    if (groups_ > 1) {
+      const PackedFilters packed{{.weight = planes_of(filters)}, kernels::Method::depthwise, pool_};
+      const kernels::Spreading job{sweep, read(slope), read(packed.weights), write(out)};
+      kernels::run_sweep(sweep, x.size(0) * x.size(2),
+                         [&](auto isa, kernels::Range rows, kernels::Tap* taps) {
+                           spread_depthwise(isa, job, rows, taps);
+                         });
+    } else if (is_reversible(window_.down) && is_reversible(window_.across) && fills_vectors) {
+      convolve(sweep_of(planes_of(slope), {reversed(window_.down), reversed(window_.across)}),
+               {.weight = turned(planes_of(filters))}, {}, out, pool_);
+    } else {
+      spread_windows(sweep, slope, filters.contiguous(c10::MemoryFormat::ChannelsLast), write(out));
+    }
     return out;
+  }
+
+  /// Upside down, back to front, and with channels for filters.
+  static kernels::Planes turned(kernels::Planes filters) {
+    filters.data +=
+        (filters.height - 1) * filters.row_stride + (filters.width - 1) * filters.pixel_stride;
+    filters.row_stride = -filters.row_stride;
+    filters.pixel_stride = -filters.pixel_stride;
+    std::swap(filters.count, filters.channels);
+    std::swap(filters.image_stride, filters.channel_stride);
+    return filters;
+  }
+
+  /// Finds the gradient of each window, and adds them up, for as many images at a time as stay in
+  /// the cache.
+  void spread_windows(kernels::Sweep sweep, const at::Tensor& slope, const at::Tensor& filters,
+                      float* out) const {
+    constexpr std::int64_t cached_floats = 1 << 18;
+    const std::int64_t count = filters.size(0);
+    const std::int64_t size = filters.numel() / count;
+    const std::int64_t places = sweep.height * sweep.width;
+    const std::int64_t batch = kernels::even_batch(
+        {0, slope.size(0)},
+        kernels::units_in(std::max(cached_floats, filters.numel()), places * size));
+    const at::Tensor windows = pool_.empty({batch * places, size});
+    for (std::int64_t first = 0; first < slope.size(0); first += batch) {
+      sweep.in.count = std::min(batch, slope.size(0) - first);
+      kernels::multiply({.left = {read(slope) + first * places * count, count, 1},
+                         .right = {read(filters), size, 1},
+                         .out = write(windows),
+                         .rows = sweep.in.count * places,
+                         .columns = size,
+                         .depth = count});
+      const kernels::Spreading job{
+          sweep, read(windows), nullptr,
+          out + first * sweep.in.height * sweep.in.width * sweep.in.channels};
+      kernels::run_sweep(sweep, sweep.in.count * sweep.in.height,
+                         [&](auto isa, kernels::Range rows, kernels::Tap* taps) {
+                           fold_windows(isa, job, rows, taps);
+                         });
+    }
   }
 
   [[nodiscard]] at::Tensor weight_gradient(const at::Tensor& slope, const at::Tensor& x,
                                            const at::Tensor& filters) const {
     const kernels::FilterGradient gradient{sweep_of(planes_of(x), window_), read(slope),
-                                           slope.size(1)};
+                                           slope.size(1), groups_ > 1};
     const at::Tensor sums = pool_.empty({kernels::gradient_slices(gradient), filters.numel()});
     at::Tensor out = pool_.empty(filters.sizes());
     kernels::filter_gradient(gradient, write(sums), write(out));

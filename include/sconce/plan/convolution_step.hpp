@@ -86,8 +86,7 @@ class ConvolutionStep {
       return places_along(axis, size, false) > 0 && axis.dilation <= widest_dilation &&
              axis.padding <= axis.dilation * axis.kernel && axis.stride <= size + axis.kernel;
     };
-    const bool depthwise = conv.groups == sizes[1] && conv.groups == weight.size(0) &&
-                           conv.groups >= kernels::least_vector_channels;
+    const bool depthwise = conv.groups == sizes[1] && conv.groups == weight.size(0);
     return (conv.groups == 1 || depthwise) && fits(conv.window.down, sizes[2]) &&
            fits(conv.window.across, sizes[3]);
   }
@@ -119,7 +118,7 @@ class ConvolutionStep {
     progress.decode();
     at::Tensor x = progress.values[0];
     // The direct method reads a few channels in any layout, which spares images a copy.
-    if (x.size(1) >= kernels::least_vector_channels && x.stride(1) != 1)
+    if ((x.size(1) >= kernels::least_vector_channels || step.conv.groups > 1) && x.stride(1) != 1)
       x = x.contiguous(c10::MemoryFormat::ChannelsLast);
     at::Tensor out = empty_images(runtime.pool, sizes);
     const kernels::Method method =

@@ -41,8 +41,11 @@ inline kernels::Method convolve(const kernels::Sweep& sweep, const Filters& filt
                                 const detail::BufferPool& pool, Prepared* prepared = nullptr) {
   const auto run = [&](kernels::Method method, const PackedFilters& packed) {
     finish.bias = filters.norm == nullptr ? filters.bias : packed.shift.data();
-    return kernels::convolve(
-        {sweep, read(packed.weights), filters.weight.count, finish, write(out)}, method);
+    return kernels::convolve({sweep,
+                              read(packed.weights),
+                              filters.weight.count,
+                              {write(out), filters.weight.count, finish}},
+                             method);
   };
   const kernels::Method method =
       filters.depthwise

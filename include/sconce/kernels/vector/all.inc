@@ -17,9 +17,10 @@ struct Isa {};
 #include <sconce/kernels/vector/tiles.inc>
 // Windows
 #include <sconce/kernels/vector/convolution.inc>
-#include <sconce/kernels/vector/depthwise.inc>
+#include <sconce/kernels/vector/sweeps.inc>
 #include <sconce/kernels/vector/winograd.inc>
 // Users of windows
 #include <sconce/kernels/vector/channels.inc>
+#include <sconce/kernels/vector/depthwise.inc>
 #include <sconce/kernels/vector/packing.inc>
 #include <sconce/kernels/vector/pooling.inc>

@@ -51,19 +51,37 @@ inline void join_runs(Isa /*isa*/, const ChannelSums& s, double* totals) {
   }
 }
 
-inline void map_channels(Isa /*isa*/, const ChannelMap& arguments, Range pixels) {
-  const ChannelMap m = arguments;  // A copy, so that the stores cannot alias it.
-  for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
-    for (Index channel = 0; channel < m.channels; channel += lanes) {
-      const Index count = m.channels - channel;
-      const Index i = pixel * m.channels + channel;
-      Vec sum = load(m.in + i, count);
-      if (m.scale != nullptr) sum *= load(m.scale + channel, count);
-      if (m.other != nullptr)
-        sum = multiply_add(load(m.other + i, count), load(m.other_scale + channel, count), sum);
-      store(m.out + i, finished(m.finish, sum, pixel, channel, count), count);
-    }
+template <int Pixels>
+[[gnu::always_inline]] inline void map_vector(const ChannelMap& m, Index pixel, Index channel,
+                                              Index count) {
+  const Index first = pixel * m.channels + channel;
+  const Vec scale = m.scale == nullptr ? splat(1) : load(m.scale + channel, count);
+  Tile<Pixels, 1> tile;
+#pragma GCC unroll 4
+  for (int p = 0; p < Pixels; ++p) tile.at(p) = load(m.in + first + p * m.channels, count) * scale;
+  if (m.other != nullptr) {
+    const Vec other_scale = load(m.other_scale + channel, count);
+#pragma GCC unroll 4
+    for (int p = 0; p < Pixels; ++p)
+      tile.at(p) =
+          multiply_add(load(m.other + first + p * m.channels, count), other_scale, tile.at(p));
   }
+  tile.finish({m.out, m.channels, m.finish}, pixel, channel, Pixels, count);
+}
+
+struct MappedPixels {
+  static constexpr int pixels = 4;
+  ChannelMap map;
+
+  template <int Pixels>
+  [[gnu::always_inline]] void run(const Stretch& at, Index channel, Index count) const {
+    map_vector<Pixels>(map, at.pixel, channel, count);
+  }
+};
+
+inline void map_channels(Isa /*isa*/, const ChannelMap& map, Range pixels) {
+  visit_stretch(MappedPixels{map}, {nullptr, nullptr, 0, 0, pixels.begin, 1},
+                pixels.end - pixels.begin, map.channels);
 }
 
 /// Copies a row of images whose channels are innermost to pixels that are `stride` floats apart.

@@ -12,6 +12,15 @@
   return sweep.window.down.padding != 0 || sweep.window.across.padding != 0;
 }
 
+/// The places of a window's axis that fall on `size` values, when it stops at `place`.
+[[gnu::always_inline]] inline Range taps_inside(const WindowAxis& axis, Index place, Index size) {
+  const Index first = place * axis.stride - axis.padding;
+  Range taps{0, axis.kernel};
+  while (taps.begin < taps.end && first + taps.begin * axis.dilation < 0) ++taps.begin;
+  while (taps.begin < taps.end && first + (taps.end - 1) * axis.dilation >= size) --taps.end;
+  return taps;
+}
+
 /// The floats that `gather_windows` needs for `rows` rows.
 inline Index staging_size(const Sweep& sweep, Index rows) {
   if (!is_padded(sweep)) return 0;
@@ -101,6 +110,20 @@ inline void gather_windows(const Sweep& sweep, Range rows, float* staged, Index*
   }
 }
 
+/// For each window of `rows`, the depths that are not the padding above or below the image. Null if
+/// leaving those out would save little.
+inline const Range* list_nonzero(const Sweep& sweep, Range rows, Range* ranges) {
+  const WindowAxis down = sweep.window.down;
+  if (down.padding * 16 < sweep.in.height || depth_of(sweep) < 64) return nullptr;
+  const Index line = depth_of(sweep) / down.kernel;
+  Range* next = ranges;
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    const Range lines = taps_inside(down, row % sweep.height, sweep.in.height);
+    for (Index x = 0; x < sweep.width; ++x) *next++ = {lines.begin * line, lines.end * line};
+  }
+  return ranges;
+}
+
 /// Computes `rows` x `filters` of the output.
 inline void convolve_directly(Isa /*isa*/, const Convolution& conv, Range rows, Range filters,
                               const Workspace& space) {
@@ -109,7 +132,6 @@ inline void convolve_directly(Isa /*isa*/, const Convolution& conv, Range rows, 
   const Index depth = depth_of(sweep);
   Index* const starts = space.offsets + depth;
   list_steps(sweep.window, source, space.offsets);
-  const Destination to{conv.out, conv.filters, conv.finish};
   // Filters that stay in the second-level cache can meet few pixels at a time, which then stay in
   // the first, and the output is written nearly in order.
   constexpr Index cached_floats = 40'000;
@@ -119,15 +141,17 @@ inline void convolve_directly(Isa /*isa*/, const Convolution& conv, Range rows, 
     const Range band{row, smaller(row + space.batch, rows.end)};
     gather_windows(sweep, band, space.values, starts);
     const Index pixels = (band.end - band.begin) * sweep.width;
+    const Range* nonzero = list_nonzero(sweep, band, space.ranges);
     const Index blocks = stay_cached ? divide_up(pixels, 8 * tile_rows) : 1;
     const Index block = divide_up(pixels, blocks * tile_rows) * tile_rows;
     for (Index pixel = 0; pixel < pixels; pixel += block) {
-      const Gathered left{source.data, starts + pixel, space.offsets,
-                          smaller(block, pixels - pixel), depth};
+      const Gathered left{source.data,   starts + pixel,
+                          space.offsets, smaller(block, pixels - pixel),
+                          depth,         nonzero == nullptr ? nullptr : nonzero + pixel};
       for (Index filter = filters.begin; filter < filters.end; filter += panel_columns) {
         const PackedPanel panel{reinterpret_cast<const Vec*>(conv.packed + filter * depth),
                                 panel_at(filter, filters)};
-        multiply_gathered(left, panel, to, row * sweep.width + pixel);
+        multiply_gathered(left, panel, conv.to, row * sweep.width + pixel);
       }
     }
   }
@@ -166,9 +190,9 @@ inline void sum_filter_gradient(Isa /*isa*/, const FilterGradient& gradient, Ran
 /// Adds `slices` results of `sum_filter_gradient`, and writes `filters` in PyTorch's order.
 inline void collect_filter_gradient(Isa /*isa*/, const FilterGradient& gradient, const float* sums,
                                     Index slices, Range filters, float* out) {
-  const Index channels = gradient.sweep.in.channels;
-  const Index depth = depth_of(gradient.sweep);
-  const Index taps = depth / channels;
+  const Index channels = gradient.depthwise ? 1 : gradient.sweep.in.channels;
+  const Index taps = gradient.sweep.window.down.kernel * gradient.sweep.window.across.kernel;
+  const Index depth = taps * channels;
   const Index stride = gradient.filters;
   for (Index first = 0; first < depth; first += lanes) {
     const Index count = smaller(depth - first, lanes);

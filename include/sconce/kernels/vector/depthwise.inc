@@ -1,86 +1,86 @@
-// A convolution with one filter for each channel. Channels must be innermost.
+// A convolution with one filter for each channel, and its gradients.
 
-/// The places of a window's axis that fall on `size` values, when it stops at `place`.
-[[gnu::always_inline]] inline Range taps_inside(const WindowAxis& axis, Index place, Index size) {
-  const Index first = place * axis.stride - axis.padding;
-  Range taps{0, axis.kernel};
-  while (taps.begin < taps.end && first + taps.begin * axis.dilation < 0) ++taps.begin;
-  while (taps.begin < taps.end && first + (taps.end - 1) * axis.dilation >= size) --taps.end;
-  return taps;
-}
+struct WeightedTaps {
+  static constexpr int pixels = 6;
+  const float* source;
+  const float* weights;  ///< A whole number of vectors for each place.
+  Destination to;
 
-/// Where the window of `row`'s first pixel starts, which may be outside the image.
-[[gnu::always_inline]] inline Index corner_of(const Sweep& sweep, Index row) {
-  const WindowAxis& down = sweep.window.down;
-  return row / sweep.height * sweep.in.image_stride +
-         (row % sweep.height * down.stride - down.padding) * sweep.in.row_stride -
-         sweep.window.across.padding * sweep.in.pixel_stride;
-}
-
-/// The places that lie inside the image, in `count` windows side by side.
-struct Taps {
-  const Index* offsets;  ///< For each, where its input and its weight are.
-  Index count;
-};
-
-/// `Pixels` pixels, whose windows are `step` floats apart and have the same taps.
-template <int Pixels>
-[[gnu::always_inline]] inline void depthwise_pixels(const Convolution& conv, Index corner,
-                                                    Index step, Taps taps, Index pixel) {
-  const Index channels = conv.filters;
-  const Destination to{conv.out, channels, conv.finish};
-  const float* const in = conv.sweep.in.data;
-  const float* const weights = conv.packed;
-  const Index* const last = taps.offsets + 2 * taps.count;
-  for (Index next = 0; next < channels; next += lanes) {
-    // A last part of a vector is computed with the channels before it.
-    const Index channel = smaller(next, channels - lanes);
-    Vec sums[Pixels][1] = {};
-    for (const Index* tap = taps.offsets; tap != last; tap += 2) {
-      const Vec weight = load(weights + tap[1] + channel);
-      const float* from = in + (corner + tap[0] + channel);
+  template <int Pixels>
+  [[gnu::always_inline]] void run(const Stretch& at, Index channel, Index count) const {
+    const Index padded = divide_up(to.stride, lanes) * lanes;
+    Tile<Pixels, 1> tile{};
+    for (const Tap* tap = at.taps; tap != at.taps_end; ++tap) {
+      const Vec weight = load(weights + tap->place * padded + channel);
+      const float* from = source + (at.source + tap->offset + channel);
 #pragma GCC unroll 8
       for (int p = 0; p < Pixels; ++p)
-        sums[p][0] = multiply_add(load(from + p * step), weight, sums[p][0]);
+        tile.at(p) = multiply_add(load(from + p * at.source_step, count), weight, tile.at(p));
     }
-    finish_tile(to, {pixel, pixel + Pixels}, {channel, channel + lanes}, sums);
+    tile.finish(to, at.pixel, channel, Pixels, count, at.pixel_step);
   }
+};
+
+inline void convolve_depthwise(Isa /*isa*/, const Convolution& conv, Range rows, Tap* taps) {
+  sweep_forwards(conv.sweep, rows, taps, WeightedTaps{conv.sweep.in.data, conv.packed, conv.to});
 }
 
-inline Taps list_taps(const Convolution& conv, Range down, Range across, Index* offsets) {
-  const Window& window = conv.sweep.window;
-  const Index padded = divide_up(conv.filters, lanes) * lanes;
-  Index* next = offsets;
-  for (Index y = down.begin; y < down.end; ++y) {
-    for (Index x = across.begin; x < across.end; ++x) {
-      *next++ = y * window.down.dilation * conv.sweep.in.row_stride +
-                x * window.across.dilation * conv.sweep.in.pixel_stride;
-      *next++ = (y * window.across.kernel + x) * padded;
-    }
-  }
-  return {offsets, (next - offsets) / 2};
+/// `rows` are rows of the input, whose gradient this is.
+inline void spread_depthwise(Isa /*isa*/, const Spreading& job, Range rows, Tap* taps) {
+  const Index channels = job.sweep.in.channels;
+  sweep_backwards(job.sweep, rows, channels, taps,
+                  WeightedTaps{job.slope, job.factors, {job.out, channels, {}}});
 }
 
-/// There must be a whole vector of channels.
-inline void convolve_depthwise(Isa /*isa*/, const Convolution& conv, Range rows, Index* offsets) {
-  const Sweep& sweep = conv.sweep;
-  const WindowAxis across = sweep.window.across;
-  const Index step = across.stride * sweep.in.pixel_stride;
-  const Index last_whole = sweep.in.width + across.padding - span_of(across, 1);
-  const Index whole_end = last_whole < 0 ? 0 : last_whole / across.stride + 1;
-  for (Index row = rows.begin; row < rows.end; ++row) {
-    const Range down = taps_inside(sweep.window.down, row % sweep.height, sweep.in.height);
-    const Index corner = corner_of(sweep, row);
-    const Index pixel = row * sweep.width;
-    for (Index x = 0; x < sweep.width;) {
-      const Range inside = taps_inside(across, x, sweep.in.width);
-      const Taps taps = list_taps(conv, down, inside, offsets);
-      const Index end = inside.end - inside.begin == across.kernel ? whole_end : x + 1;
-      for (; x + 6 <= end; x += 6)
-        depthwise_pixels<6>(conv, corner + x * step, step, taps, pixel + x);
-      for (; x + 3 <= end; x += 3)
-        depthwise_pixels<3>(conv, corner + x * step, step, taps, pixel + x);
-      for (; x < end; ++x) depthwise_pixels<1>(conv, corner + x * step, step, taps, pixel + x);
+struct TapProducts {
+  static constexpr int pixels = 6;
+  const float* source;
+  const float* slope;
+  Index channels;
+  float* sums;
+
+  template <int Pixels>
+  [[gnu::always_inline]] void run(const Stretch& at, Index channel, Index count) const {
+    Tile<Pixels, 1> slopes{};
+    slopes.add(slope + at.pixel * channels + channel, channels, Pixels, count);
+    for (const Tap* tap = at.taps; tap != at.taps_end; ++tap) {
+      const float* from = source + (at.source + tap->offset + channel);
+      Vec sum{};
+#pragma GCC unroll 8
+      for (int p = 0; p < Pixels; ++p)
+        sum = multiply_add(load(from + p * at.source_step, count), slopes.at(p), sum);
+      float* out = sums + tap->place * channels + channel;
+      store(out, load(out, count) + sum, count);
     }
   }
+};
+
+/// As `sum_filter_gradient`, for all the filters.
+inline void sum_depthwise_gradient(Isa /*isa*/, const FilterGradient& gradient, Range rows,
+                                   Tap* taps, float* out) {
+  const Index size = depth_of(gradient.sweep);
+  for (Index i = 0; i < size; i += lanes) store(out + i, Vec{}, size - i);
+  sweep_forwards(gradient.sweep, rows, taps,
+                 TapProducts{gradient.sweep.in.data, gradient.slope, gradient.filters, out});
+}
+
+struct OwnTaps {
+  static constexpr int pixels = 4;
+  const float* source;
+  Destination to;
+
+  template <int Pixels>
+  [[gnu::always_inline]] void run(const Stretch& at, Index channel, Index count) const {
+    Tile<Pixels, 1> tile{};
+    for (const Tap* tap = at.taps; tap != at.taps_end; ++tap)
+      tile.add(source + (at.source + tap->offset + tap->place * to.stride + channel),
+               at.source_step, Pixels, count);
+    tile.write(to.out + at.pixel * to.stride + channel, at.pixel_step * to.stride, Pixels, count);
+  }
+};
+
+/// Adds up overlapping windows, of which the slope has all the values.
+inline void fold_windows(Isa /*isa*/, const Spreading& job, Range rows, Tap* taps) {
+  sweep_backwards(job.sweep, rows, depth_of(job.sweep), taps,
+                  OwnTaps{job.slope, {job.out, job.sweep.in.channels, {}}});
 }

@@ -6,6 +6,8 @@ struct Gathered {
   const Index* starts;
   const Index* steps;
   Index rows, depth;
+  /// If given, each row is 0 outside its range of depth.
+  const Range* nonzero = nullptr;
 };
 
 /// Some columns of the right operand, as whole vectors for each step of depth.
@@ -23,83 +25,48 @@ struct PackedPanel {
   return {first, smaller(first + panel_columns, columns.end)};
 }
 
-/// Stores a whole tile from its registers.
-template <Activation Kind, int Rows, int Vectors>
-[[gnu::always_inline]] inline void write_tile(const Destination& to, Index pixel, Index channel,
-                                              const Vec (&sums)[Rows][Vectors]) {
-  float* out = to.out + pixel * to.stride + channel;
-  const Index stride = to.stride;
-#pragma GCC unroll 8
-  for (int r = 0; r < Rows; ++r, out += stride) {
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) store(out + Index{v} * lanes, activated(Kind, sums[r][v]));
+[[gnu::always_inline]] inline Range depth_of(const Gathered& left, Range rows) {
+  if (left.nonzero == nullptr) return {0, left.depth};
+  Range all = left.nonzero[rows.begin];
+  for (Index row = rows.begin + 1; row < rows.end; ++row) {
+    const Range own = left.nonzero[row];
+    all = {smaller(all.begin, own.begin), all.end > own.end ? all.end : own.end};
   }
+  return all;
 }
 
-template <int Rows, int Vectors>
-[[gnu::always_inline]] inline void add_rows(Vec (&sums)[Rows][Vectors], const float* from,
-                                            Index stride) {
-#pragma GCC unroll 8
-  for (int r = 0; r < Rows; ++r, from += stride) {
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) sums[r][v] += load(from + Index{v} * lanes);
-  }
-}
-
-template <int Rows, int Vectors>
-[[gnu::always_inline]] inline void finish_tile(const Destination& to, Range pixels, Range channels,
-                                               Vec (&sums)[Rows][Vectors]) {
-  const Finish& finish = to.finish;
-  if (pixels.end - pixels.begin < Rows || channels.end - channels.begin < Index{Vectors} * lanes ||
-      finish.activation == Activation::silu || finish.adds_last) {
-    // Copied out, because an array whose address escapes would not stay in registers.
-    Vec spilled[Rows * Vectors];
-#pragma GCC unroll 24
-    for (int i = 0; i < Rows * Vectors; ++i) spilled[i] = sums[i / Vectors][i % Vectors];
-    return write_pixels(to, pixels, channels, spilled, Vectors);
-  }
-  if (finish.bias != nullptr) add_rows(sums, finish.bias + channels.begin, 0);
-  if (finish.addend != nullptr) {
-    add_rows(sums, finish.addend + pixels.begin * finish.addend_stride + channels.begin,
-             finish.addend_stride);
-  }
-  switch (finish.activation) {
-    case Activation::relu:
-      return write_tile<Activation::relu>(to, pixels.begin, channels.begin, sums);
-    case Activation::relu6:
-      return write_tile<Activation::relu6>(to, pixels.begin, channels.begin, sums);
-    default: return write_tile<Activation::none>(to, pixels.begin, channels.begin, sums);
-  }
-}
-
-/// Memory to ask for while a tile is computed: `advance` bytes for each step of depth.
+/// Memory to ask for while tiles are computed: `advance` bytes for each step of depth.
 struct Lookahead {
   const char* next;
   Index advance;
 };
 
-template <int Rows, int Vectors>
-[[gnu::noinline]] void gathered_tile(const Gathered& left, const PackedPanel& panel, Range rows,
-                                     const Destination& to, Index first_pixel, Lookahead ahead) {
-  const float* row[Rows];
-  Vec sums[Rows][Vectors];
-#pragma GCC unroll 8
-  for (int r = 0; r < Rows; ++r) {
+/// Computes `rows`, `Rows` at a time. `Whole` tiles have all their rows and columns.
+template <int Rows, int Vectors, bool Whole>
+[[gnu::noinline]] void gathered_tiles(const Gathered& left, const PackedPanel& panel, Range rows,
+                                      const Destination& to, Index first_pixel, Lookahead& shared) {
+  Lookahead ahead = shared;
+  const Index last =
+      Whole ? lanes : panel.columns.end - panel.columns.begin - Index{Vectors - 1} * lanes;
+  for (Index first = rows.begin; first < rows.end; first += Rows) {
+    const Index count = Whole ? Rows : smaller(rows.end - first, Rows);
+    const float* row[Rows];
+    Tile<Rows, Vectors> tile{};
     // A tile that overhangs the rows repeats the last one, and does not write the repeats.
-    row[r] = left.data + left.starts[smaller(rows.begin + r, rows.end - 1)];
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) sums[r][v] = Vec{};
+#pragma GCC unroll 8
+    for (int r = 0; r < Rows; ++r) row[r] = left.data + left.starts[first + smaller(r, count - 1)];
+
+    const Range depth = depth_of(left, {first, first + count});
+    const Vec* right = panel.data + depth.begin * Vectors;
+    const Index* const end = left.steps + depth.end;
+    for (const Index* step = left.steps + depth.begin; step < end; ++step, right += Vectors) {
+      __builtin_prefetch(ahead.next, 0, 2);
+      ahead.next += ahead.advance;
+      multiply_step(tile.sums, row, *step, right);
+    }
+    tile.finish(to, first_pixel + first, panel.columns.begin, count, last);
   }
-  const Vec* right = panel.data;
-  const Index* step = left.steps;
-  const Index* const last = step + left.depth;
-  do {
-    __builtin_prefetch(ahead.next, 0, 2);
-    ahead.next += ahead.advance;
-    multiply_step(sums, row, *step, right);
-    right += Vectors;
-  } while (++step != last);
-  finish_tile(to, {first_pixel + rows.begin, first_pixel + rows.end}, panel.columns, sums);
+  shared = ahead;
 }
 
 /// Row i of `left` times `panel` goes to pixel `first_pixel + i`. Packed weights come from main
@@ -111,15 +78,20 @@ void multiply_gathered(const Gathered& left, const PackedPanel& panel, const Des
     if (vectors_in(panel.columns) < Vectors)
       return multiply_gathered<Vectors - 1>(left, panel, to, first_pixel);
   }
+  const auto tiles = static_cast<unsigned>(divide_up(left.rows, tile_rows));
   Lookahead ahead{reinterpret_cast<const char*>(panel.data + left.depth * Vectors),
-                  divide_up(Index{Vectors * sizeof(Vec)}, divide_up(left.rows, tile_rows))};
-  for (Index row = 0; row < left.rows; ahead.next += ahead.advance * left.depth) {
-    const Range tile = next_tile(row, left.rows);
-    if (tile.end - tile.begin <= short_tile_rows) {
-      gathered_tile<short_tile_rows, Vectors>(left, panel, tile, to, first_pixel, ahead);
-    } else {
-      gathered_tile<tile_rows, Vectors>(left, panel, tile, to, first_pixel, ahead);
-    }
-    row = tile.end;
-  }
+                  (unsigned{Vectors * sizeof(Vec)} + tiles - 1) / tiles};
+  // One or two rows left over waste less when they make two short tiles with the six before them.
+  const Index spare = left.rows % tile_rows;
+  const Index tall =
+      left.rows - spare - (spare > 0 && spare <= 2 && left.rows > tile_rows ? tile_rows : 0);
+  const bool is_whole = panel.columns.end - panel.columns.begin == Index{Vectors} * lanes;
+  if (is_whole && tall > 0)
+    gathered_tiles<tile_rows, Vectors, true>(left, panel, {0, tall}, to, first_pixel, ahead);
+  const Range ragged{is_whole ? tall : 0, spare > short_tile_rows ? left.rows : tall};
+  if (ragged.begin < ragged.end)
+    gathered_tiles<tile_rows, Vectors, false>(left, panel, ragged, to, first_pixel, ahead);
+  if (ragged.end < left.rows)
+    gathered_tiles<short_tile_rows, Vectors, false>(left, panel, {ragged.end, left.rows}, to,
+                                                    first_pixel, ahead);
 }

@@ -160,12 +160,14 @@ Vec gather_tile(const Sweep& sweep, TilePlace place, SpacedVectors products, Ran
     transform_square<Side + 2, Side, Winograd<Side>::gather_output>(products, sums, 1);
     const Index count = filters.end - filter;
     for (Index y = 0; y < rows; ++y) {
+      Tile<Side, 1> line;
       Vec total{};
-      for (Index x = 0; x < columns; ++x) {
-        const Index pixel = corner + y * width + x;
-        total += sums[y * Side + x];
-        store(to.out + pixel * to.stride + filter,
-              finished(to.finish, sums[y * Side + x], pixel, filter, count), count);
+#pragma GCC unroll 4
+      for (int x = 0; x < Side; ++x) total += line.at(x) = sums[y * Side + x];
+      if (columns == Side && count >= lanes) {
+        line.finish(to, corner + y * width, filter, Side, lanes);
+      } else {
+        line.finish(to, corner + y * width, filter, columns, count);
       }
       faults = multiply_add(total, Vec{}, faults);
     }
@@ -189,7 +191,6 @@ bool convolve_tiles(const Convolution& conv, Range tiles, Range filters, const W
     space.offsets[c] = c < whole ? c : c + whole + lanes - channels;
   for (Index tile = 0; tile < space.batch; ++tile) starts[tile] = tile * layout.row * lanes;
 
-  const Destination to{conv.out, conv.filters, conv.finish};
   Vec faults{};
   TilePlace places[most_winograd_tiles];
   for (Index first = tiles.begin; first < tiles.end; first += space.batch) {
@@ -211,7 +212,7 @@ bool convolve_tiles(const Convolution& conv, Range tiles, Range filters, const W
       }
       for (Index i = 0; i < count; ++i) {
         faults += gather_tile<Side>(
-            sweep, places[i], {products + i * tile_vectors, layout.output_point}, columns, to);
+            sweep, places[i], {products + i * tile_vectors, layout.output_point}, columns, conv.to);
       }
     }
   }
