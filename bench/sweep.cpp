@@ -67,7 +67,11 @@ Case draw(std::mt19937& random) {
              among({0, 0, 1}) == 1};
   const std::int64_t kind = among({0, 0, 0, 0, 1, 2});
   if (kind == 1) drawn.groups = drawn.filters = drawn.channels;
-  if (kind == 2 && drawn.channels % 4 == 0 && drawn.filters % 4 == 0) drawn.groups = 4;
+  if (kind == 2) {
+    drawn.groups = among({2, 4, 32});
+    drawn.channels = drawn.groups * among({1, 2, 4, 8, 12, 24});
+    drawn.filters = drawn.groups * among({2, 4, 8, 12, 24});
+  }
   return drawn;
 }
 
@@ -80,7 +84,9 @@ Work train(const Case& drawn) {
   };
   const auto twin = [=](bool channels_last) -> Run {
     nn::Sequential module = network.twin();
-    if (channels_last) use_channels_last(module);
+    // On AVX2, oneDNN's gradient of such a convolution can hang with channels innermost.
+    const bool hangs = drawn.kernel == 1 && drawn.stride > 1 && drawn.channels < 8;
+    if (channels_last && !hangs) use_channels_last(module);
     return [module, weights = module->parameters(), x = input().requires_grad_()]() mutable {
       torch::Tensor y = module->forward(x);
       y.backward(y.detach());

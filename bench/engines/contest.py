@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-ROUNDS = 7
+ROUNDS = 5
 SECONDS_A_ROUND = 0.3
 # Idle OpenMP and ONNX Runtime threads spin for a while, which would slow the next contestant.
 PAUSE = 0.25

@@ -13,18 +13,19 @@ using namespace testing;
 
 namespace {
 
-auto conv_norm(std::int64_t filters, std::int64_t stride = 1) {
-  return Sequential{Conv2d{{.filters = filters, .kernel = 3, .stride = stride, .padding = 1}},
-                    BatchNorm{}};
+auto conv_norm(std::int64_t filters, std::int64_t stride = 1, std::int64_t kernel = 3) {
+  return Sequential{
+      Conv2d{{.filters = filters, .kernel = kernel, .stride = stride, .padding = kernel / 2}},
+      BatchNorm{}};
 }
 
 Model<> residual_net() {
   set_seed(1);
-  Model model{"net",
-              Sequential{conv_norm(16), Relu{}, MaxPool2d{2},
-                         Residual{Sequential{conv_norm(16), Relu{}, conv_norm(16)}}, Relu{},
-                         Residual{conv_norm(32, 2), conv_norm(32, 2)}, Relu6{},
-                         Residual{Sequential{conv_norm(32), Silu{}}}, BatchFlatten{}, Linear{10}}};
+  Model model{"net", Sequential{conv_norm(16), Relu{}, MaxPool2d{2},
+                                Residual{Sequential{conv_norm(16), Relu{}, conv_norm(16, 1, 1)}},
+                                Relu{}, Residual{conv_norm(32, 2), conv_norm(32, 2)}, Relu6{},
+                                Residual{Sequential{conv_norm(32, 1, 5), Silu{}}}, BatchFlatten{},
+                                Linear{10}}};
   model.initialize({1, 1, 28, 28});
   for (const Parameter& parameter : model.parameters()) {
     if (parameter.type() == ParameterType::running_var) parameter.tensor().uniform_(0.5, 3);
@@ -111,9 +112,9 @@ TEST_CASE("int8 stays within a point of a trained model's accuracy") {
   Trainer trainer{model, TrainingConfig{SoftmaxCrossEntropyLoss{}}.optimizer(Adam{})};
   EasyTrain::fit(trainer, 1, train);
   const Predictor exact{model};
-  const Predictor rounded = exact.to_int8(
-      train | ranges::views::take(4) |
-      ranges::views::transform([](const Batch<>& batch) { return batch.data; }));
+  const Predictor rounded =
+      exact.to_int8(train | ranges::views::take(4) |
+                    ranges::views::transform([](const Batch<>& batch) { return batch.data; }));
   const Batch<> test =
       *FashionMnist{{.root = SAMPLE_DATA, .usage = Usage::test, .batch_size = 1000}}.begin();
   const HostArray images = test.data;
@@ -129,7 +130,8 @@ TEST_CASE("int8 stays within a point of a trained model's accuracy") {
   CHECK(accuracy(exact) > 0.75);
   CHECK(accuracy(rounded) > accuracy(exact) - 0.01);
   CHECK_CLOSE(rounded.predict(images), exact.predict(images), 0.05);
-  CHECK(count_of(rounded.plan(images), "[int8]") == (plan::onednn::has_int8() ? 5 : 0));
+  const std::size_t expected = plan::onednn::has_int8_instructions() ? 5 : 4;
+  CHECK(count_of(rounded.plan(images), "[int8]") == (plan::onednn::has_int8() ? expected : 0));
   CHECK(count_of(exact.plan(images), "int8") == 0);
 }
 
@@ -141,6 +143,7 @@ TEST_CASE("int8 does not overflow on the largest weights and inputs, and passes 
   const HostArray x = ones({1, 64, 5, 5});
   const Predictor rounded = Predictor{model}.to_int8(std::array{x});
   CHECK_CLOSE(rounded.predict(x), signs.view({1, 16, 1, 1}).mul(576.0).expand({1, 16, 3, 3}));
+  CHECK(count_of(rounded.plan(x), "[int8]") == (plan::onednn::has_int8() ? 1 : 0));
   x.tensor()[0][3][0][0] = NAN;
   CHECK(rounded.predict(x).tensor().isnan().sum().item<int>() == 16);
 }
@@ -187,6 +190,23 @@ TEST_CASE("the plan prints a line for each step") {
   const std::string plain = Predictor{model}.plan(x);
   CHECK(count_of(plain, "\n") == 8);
   CHECK(count_of(plain, "[") == 0);
+}
+
+TEST_CASE("convolutions that the kernels leave to LibTorch still train") {
+  for (const bool fused : {true, false}) {
+    Model model{"m", Sequential{Conv2d{{.filters = 5, .kernel = 3, .padding = 6, .dilation = 6}},
+                                Conv2d{{.filters = 160, .kernel = 1, .stride = 2}}}};
+    model.initialize({1, 2, 150, 38});
+    model.use_plan(fused);
+    const at::Tensor x = torch::randn({3, 2, 150, 38});
+    const auto weight = [&](const char* name) { return model.parameter(name).tensor(); };
+    const auto gradient = [&](const at::Tensor& y) {
+      return torch::autograd::grad({y.square().mean()}, {weight("1.weight")}).front();
+    };
+    const at::Tensor first = torch::conv2d(x, weight("0.weight"), weight("0.bias"), 1, 6, 6);
+    CHECK_CLOSE(gradient(model.forward(HostArray{x}).tensor()),
+                gradient(torch::conv2d(first, weight("1.weight"), weight("1.bias"), 2)), 1e-4);
+  }
 }
 
 TEST_CASE("threads that share a new predictor all get the right answer") {
@@ -268,7 +288,7 @@ TEST_CASE("fused TorchScript names a wrong input, and can run in int8") {
   const Predictor predictor{Model{"m", TorchScript{folder / "m.pt"}}};
   CHECK_REJECTS(predictor.predict(ones({1, 3, 5, 5})), "TorchScript", "16 channels",
                 "(1, 3, 5, 5)");
-  const HostArray x{torch::randn({2, 16, 9, 8})};
+  const HostArray x{torch::randn({1, 16, 4, 4})};
   const Predictor rounded = predictor.to_int8(std::array{x});
   CHECK_CLOSE(rounded.predict(x), predictor.predict(x), 0.05);
   CHECK(count_of(rounded.plan(x), "[int8]") == (plan::onednn::has_int8() ? 2 : 0));

@@ -25,14 +25,14 @@ struct Chain {
     relus.push_back(relu);
   }
 
-  [[nodiscard]] at::Tensor fused(const at::Tensor& x) const {
+  [[nodiscard]] at::Tensor fused(const at::Tensor& x, plan::Prepared* prepared = nullptr) const {
     plan::Operations operations;
     for (std::size_t i = 0; i < weights.size(); ++i) {
       operations.push_back(
           {plan::Linear{weights[i], biases[i], &label}, {}, &plan::DenseChain::take});
       if (relus[i]) operations.push_back(plan::operation_of(plan::Activation::relu));
     }
-    return plan::run(operations, {x}, {}).front();
+    return plan::run(operations, {x}, {.prepared = prepared}).front();
   }
 
   [[nodiscard]] at::Tensor plain(at::Tensor x) const {
@@ -91,6 +91,23 @@ TEST_CASE("products equal ATen's for any sizes, layouts and number of threads") 
                        .depth = depth});
     const at::Tensor margin = torch::full({16}, 9.5);
     CHECK_CLOSE(guarded, torch::cat({margin, left.mm(right).flatten(), margin}), 0);
+  }
+}
+
+TEST_CASE("a dense chain equals ATen's with weights that it packs once") {
+  for (int round = 0; round < 100; ++round) {
+    const Threads threads{static_cast<int>(pick(1, 4))};
+    const std::int64_t features = any_size();
+    Chain chain;
+    for (std::int64_t layer = pick(1, 3), width = features; layer > 0; --layer) {
+      const std::int64_t inputs = std::exchange(width, any_size());
+      chain.add(whole({width, inputs}), whole({width}), pick(0, 1) == 0);
+    }
+    plan::Prepared prepared;
+    for (int call = 0; call < 2; ++call) {
+      const at::Tensor x = whole({any_size(), features});
+      CHECK_CLOSE(chain.fused(x, &prepared), chain.plain(x), 0);
+    }
   }
 }
 

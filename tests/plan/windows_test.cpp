@@ -160,7 +160,7 @@ struct Steps {
 at::Tensor any_convolution(Steps& steps) {
   const bool three_by_three = sometimes(3);
   const auto axis = [&] {
-    if (three_by_three) return kernels::WindowAxis{3, 1, pick(0, 2), 1};
+    if (three_by_three) return kernels::WindowAxis{3, sometimes(5) ? 2 : 1, pick(0, 2), 1};
     const std::int64_t kernel = pick(1, sometimes(4) ? 7 : 3);
     return kernels::WindowAxis{kernel, pick(1, 2) + pick(0, kernel) / 3, pick(0, kernel),
                                sometimes(4) ? pick(2, 3) : 1};
@@ -168,11 +168,20 @@ at::Tensor any_convolution(Steps& steps) {
   const kernels::Window window{axis(), axis()};
   const std::int64_t room = std::array{3, 9, 40}[pick(0, 2)];
   const auto size = [room](const kernels::WindowAxis& a) {
-    return std::max<std::int64_t>(a.dilation * (a.kernel - 1) + 1 - 2 * a.padding, 1) + pick(0, room);
+    return std::max<std::int64_t>(a.dilation * (a.kernel - 1) + 1 - 2 * a.padding, 1) +
+           pick(0, room);
   };
-  const std::int64_t channels = any_channels();
-  const bool depthwise = sometimes(5);
-  steps.convolve(channels, depthwise ? channels : any_channels(), window, depthwise ? channels : 1);
+  std::int64_t groups = 1;
+  std::int64_t channels = any_channels();
+  std::int64_t filters = any_channels();
+  if (sometimes(5)) {
+    groups = filters = channels;
+  } else if (sometimes(5)) {
+    groups = pick(2, 5);
+    channels = groups * pick(1, 9);
+    filters *= groups;
+  }
+  steps.convolve(channels, filters, window, groups);
   return torch::randn({pick(1, 4), channels, size(window.down), size(window.across)});
 }
 
@@ -311,7 +320,7 @@ TEST_CASE("the fused steps on images have gradients of gradients") {
   }
 }
 
-TEST_CASE("joining channels equals cat") {
+TEST_CASE("joining channels equals cat, and changing the layout changes no value") {
   torch::manual_seed(7);
   for (int round = 0; round < 60; ++round) {
     std::vector<at::Tensor> parts(pick(1, 3));
@@ -319,6 +328,11 @@ TEST_CASE("joining channels equals cat") {
     for (at::Tensor& part : parts)
       part = in_any_layout(torch::randn({sizes[0], any_channels(), sizes[1], sizes[2]}));
     CHECK_CLOSE(plan::join(parts, 1, {}), torch::cat(parts, 1), 0);
+    for (const auto layout : {at::MemoryFormat::Contiguous, at::MemoryFormat::ChannelsLast}) {
+      const at::Tensor moved = plan::in_layout(parts[0], layout, {});
+      CHECK(moved.is_contiguous(layout));
+      CHECK_CLOSE(moved, parts[0], 0);
+    }
   }
 }
 

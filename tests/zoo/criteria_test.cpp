@@ -164,3 +164,12 @@ TEST_CASE("config.json chooses the architecture, which a fine-tuned model keeps"
               "'0'");
   CHECK_FAILS(load(R"({"architecture": )"), "config.json", "JSON");
 }
+
+TEST_CASE("options for weights are refused for a program, where they would do nothing") {
+  const Folder folder;
+  torch::jit::Module module{"Same"};
+  module.define("def forward(self, x):\n  return x\n");
+  module.save((folder / "m.pt").string());
+  const Criteria partial{.source = folder / "m.pt", .weights = {.partial = true}};
+  CHECK_REJECTS(partial.load_model(), "Criteria", "no weights options", "m.pt");
+}

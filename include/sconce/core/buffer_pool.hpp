@@ -85,7 +85,9 @@ class BufferPool {
     if (const auto shelf = lease->shelf.lock()) {
       const std::scoped_lock lock{shelf->mutex};
       shelf->idle_bytes += lease->buffer.key();
-      shelf->idle.insert(std::move(lease->buffer));
+      // First among its size, so that it is taken again while it is in the cache.
+      const auto place = shelf->idle.lower_bound(lease->buffer.key());
+      shelf->idle.insert(place, std::move(lease->buffer));
     }
   }
 

@@ -12,6 +12,7 @@
 #include <sconce/inference/metrics.hpp>
 #include <sconce/model/network.hpp>
 #include <sconce/plan/int8.hpp>
+#include <sconce/plan/layout.hpp>
 #include <span>
 #include <utility>
 #include <vector>
@@ -101,7 +102,8 @@ class Snapshot {
           network().run(fixed_->operations, placed(std::move(inputs)), fixed_->runtime);
       for (at::Tensor& output : outputs) {
         if (on_host_ && !output.is_cpu()) output = output.cpu();
-        if (output.layout() == c10::kStrided) output = output.contiguous();
+        if (output.layout() == c10::kStrided)
+          output = plan::contiguous(output, fixed_->runtime.pool);
       }
       return outputs;
     });

@@ -34,7 +34,8 @@ struct Product {
   Index depth = 0;
   const float* bias = nullptr;  ///< Added to every row.
   bool relu = false;
-  const float* gate = nullptr;  ///< Shaped as `out`, which becomes 0 wherever this is 0 or less.
+  const float* gate = nullptr;    ///< Shaped as `out`, which becomes 0 wherever this is 0 or less.
+  const float* packed = nullptr;  ///< If given, `right` as `pack_right` left it.
 };
 
 /// A product takes its left operand in blocks that stay in the second-level cache.

@@ -17,6 +17,10 @@ namespace sconce::kernels {
 /// Winograd's method needs this many channels, which fill the widest vector.
 inline constexpr Index least_vector_channels = 16;
 
+inline bool is_depthwise(const Sweep& sweep, Index filters) {
+  return sweep.groups > 1 && sweep.groups == sweep.in.channels && sweep.groups == filters;
+}
+
 inline Index side_of(Method method) { return method == Method::winograd4 ? 4 : 2; }
 inline bool uses_tiles(Method method) {
   return method == Method::winograd2 || method == Method::winograd4;
@@ -39,10 +43,11 @@ inline Index packed_size(const Planes& filters, Method method) {
 /// The method of least cost, counted in multiplications for each filter and channel. It does not
 /// depend on the threads, so neither does the result.
 inline Method cheapest_method(const Sweep& sweep, Index filters, bool packed_once) {
+  if (is_depthwise(sweep, filters)) return Method::depthwise;
   const auto is_plain = [](const WindowAxis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
   };
-  if (!is_plain(sweep.window.down) || !is_plain(sweep.window.across) ||
+  if (!is_plain(sweep.window.down) || !is_plain(sweep.window.across) || sweep.groups > 1 ||
       sweep.in.channels < least_vector_channels || sweep.in.channel_stride != 1) {
     return Method::direct;
   }
@@ -114,7 +119,11 @@ inline Workspace band_workspace(const Sweep& sweep, Range rows) {
   const Window& window = sweep.window;
   const Index each = sweep.in.channels * window.down.stride * window.across.stride;
   const Index pixels = std::clamp<Index>(cached_floats / each, 96, 1024);
-  const Index batch = even_batch(rows, units_in(pixels, sweep.width));
+  // Enough rows that few of the padded ones are copied twice.
+  const Index least = portable::is_padded(sweep)
+                          ? 3 * (portable::span_of(window.down, 1) - 1) / window.down.stride
+                          : 1;
+  const Index batch = even_batch(rows, std::max(units_in(pixels, sweep.width), least));
   return {batch, thread_scratch<float>(portable::staging_size(sweep, batch) + cache_line),
           thread_scratch<Index>(portable::depth_of(sweep) + batch * sweep.width),
           thread_scratch<Range>(batch * sweep.width)};
@@ -140,30 +149,36 @@ inline bool convolve_by_tiles(const Convolution& conv, Index side) {
   return finite;
 }
 
-/// Returns false if the result cannot be trusted, and the direct method must be used.
-[[nodiscard]] inline bool convolve(const Convolution& conv, Method method) {
-  if (uses_tiles(method)) return convolve_by_tiles(conv, side_of(method));
+inline void convolve_directly(const Convolution& conv) {
   const Sweep& sweep = conv.sweep;
   const Index rows = sweep.in.count * sweep.height;
-  const Index taps = sweep.window.down.kernel * sweep.window.across.kernel;
-  if (method == Method::depthwise) {
-    run_sweep(sweep, rows,
-              [&](auto isa, Range some, Tap* room) { convolve_depthwise(isa, conv, some, room); });
-    return true;
-  }
   const Index pixels = rows * sweep.width;
-  const Index weights = taps * sweep.in.channels * conv.filters;
+  const Index weights = portable::depth_of(sweep) * conv.filters;
   const Index inputs = sweep.in.count * sweep.in.height * sweep.in.width * sweep.in.channels;
-  Division{rows, conv.filters, std::max<Index>(pixels, 6) * weights,
-           weights > inputs + pixels * conv.filters / 2}
+  // Storing a sum takes as long as a few multiplications, and few filters as long as a vector of
+  // them.
+  const Index work = std::max<Index>(pixels, 6) * (portable::depth_of(sweep) + 8) *
+                     std::max(conv.filters, 8 * sweep.groups);
+  Division{rows, conv.filters / sweep.groups, work, weights > inputs + pixels * conv.filters / 2}
       .run([&](auto isa, Range some, Range filters) {
         convolve_directly(isa, conv, some, filters, band_workspace(sweep, some));
       });
+}
+
+/// Returns false if the result cannot be trusted, and the direct method must be used.
+[[nodiscard]] inline bool convolve(const Convolution& conv, Method method) {
+  if (uses_tiles(method)) return convolve_by_tiles(conv, side_of(method));
+  if (method == Method::direct) {
+    convolve_directly(conv);
+  } else {
+    run_sweep(conv.sweep, conv.sweep.in.count * conv.sweep.height,
+              [&](auto isa, Range rows, Tap* taps) { convolve_depthwise(isa, conv, rows, taps); });
+  }
   return true;
 }
 
 inline Index gradient_size(const FilterGradient& gradient) {
-  return portable::depth_of(gradient.sweep) * (gradient.depthwise ? 1 : gradient.filters);
+  return portable::depth_of(gradient.sweep) * gradient.filters;
 }
 
 /// Into how many slices the rows are cut, each with sums of its own. It does not depend on the
@@ -184,15 +199,18 @@ inline void filter_gradient(const FilterGradient& gradient, float* sums, float* 
   const Index rows = sweep.in.count * sweep.height;
   const Index slices = gradient_slices(gradient);
   const Index size = gradient_size(gradient);
-  if (gradient.depthwise) {
+  if (is_depthwise(sweep, gradient.filters)) {
     run_sweep(sweep, slices, [&](auto isa, Range some, Tap* room) {
       for (Index slice = some.begin; slice < some.end; ++slice)
         sum_depthwise_gradient(isa, gradient, share(rows, slice, slices), room,
                                sums + slice * size);
     });
   } else {
-    Division{slices, gradient.filters, rows * sweep.width * size, false}.run(
-        [&](auto isa, Range some, Range filters) {
+    Division{slices, gradient.filters / sweep.groups,
+             rows * sweep.width * portable::depth_of(sweep) *
+                 std::max(gradient.filters, 8 * sweep.groups),
+             false}
+        .run([&](auto isa, Range some, Range filters) {
           for (Index slice = some.begin; slice < some.end; ++slice) {
             const Range own = share(rows, slice, slices);
             sum_filter_gradient(isa, gradient, own, filters, band_workspace(sweep, own),

@@ -18,7 +18,7 @@ inline bool beats_blas(Index multiplications) {
 /// result does not depend on their number.
 inline void multiply(const Product& product) {
   constexpr Index least_multiplications = 250'000;
-  constexpr Index column_unit = 16;
+  const Index column_unit = product.packed == nullptr ? 16 : panel_width();
   constexpr Index row_unit = 2;
   const Index rows = product.rows;
   const Index columns = product.columns;
@@ -29,7 +29,7 @@ inline void multiply(const Product& product) {
   // Threads share the smaller operand. An output larger than both is a weight's gradient: cutting
   // it by rows leaves each piece with the thread that will update those weights.
   const bool by_rows = rows >= columns || product.depth < rows;
-  const Index most_column_parts = std::max<Index>(columns / (2 * column_unit), 1);
+  const Index most_column_parts = std::max<Index>(columns / std::max<Index>(column_unit, 32), 1);
   const Index most_row_parts = std::max<Index>(rows / 12, 1);
   const Index first = std::min(parts, by_rows ? most_row_parts : most_column_parts);
   const Index second = std::min(parts / first, by_rows ? most_column_parts : most_row_parts);

@@ -46,6 +46,7 @@ struct Sweep {
   Planes in;
   Window window;
   Index height = 0, width = 0;
+  Index groups = 1;  ///< A filter sees only its own group of the channels.
 };
 
 /// How a convolution is computed, which decides how its filters are packed. Winograd's methods
@@ -53,7 +54,7 @@ struct Sweep {
 enum class Method : std::uint8_t { direct, winograd2, winograd4, depthwise };
 
 struct Packing {
-  Planes filters;
+  Planes filters;                 ///< Those of one group.
   const float* scales = nullptr;  ///< If given, one for each filter.
   Method method = Method::direct;
   float* out = nullptr;
@@ -86,7 +87,6 @@ struct FilterGradient {
   Sweep sweep;
   const float* slope = nullptr;  ///< The gradient of the output.
   Index filters = 0;
-  bool depthwise = false;
 };
 
 /// For each channel, the sums of `a` and of `a * (b - centre)`, in runs of `run` pixels. Without a
@@ -129,5 +129,16 @@ struct Spreading {
   const float* factors = nullptr;  ///< A pooling's winners, or packed depthwise filters.
   float* out = nullptr;
 };
+
+/// Turns contiguous images with channels innermost into planes, or planes into those.
+struct Transposition {
+  const float* in = nullptr;
+  float* out = nullptr;
+  Index channels = 0, pixels = 0;
+  bool to_planes = false;
+};
+
+/// The pixels of one image that are moved together.
+inline constexpr Index transposed_pixels = 64;
 
 }  // namespace sconce::kernels

@@ -17,6 +17,8 @@ struct LoadOptions {
   std::vector<std::string> skip{};
   /// Allows any other name that only one side has, too.
   bool partial = false;
+
+  bool operator==(const LoadOptions&) const = default;
 };
 
 /// What `skip` and `partial` left out.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sconce/nn/layer.hpp>
+#include <sconce/plan/layout.hpp>
 
 namespace sconce {
 
@@ -12,10 +13,13 @@ class BatchFlatten : public detail::Layer<BatchFlatten> {
  private:
   friend Layer;
 
-  [[nodiscard]] at::Tensor compute(const at::Tensor& input, const detail::Pass& /*pass*/) const {
+  [[nodiscard]] at::Tensor compute(const at::Tensor& input, const detail::Pass& pass) const {
     if (input.dim() == 0) expected(input, "a batch axis");
     if (input.dim() == 2) return input;
-    return input.dim() == 1 ? input.unsqueeze(1) : input.flatten(1);
+    if (input.dim() == 1) return input.unsqueeze(1);
+    const bool transposes = pass.runtime.fused && input.dim() == 4 &&
+                            input.layout() == c10::kStrided && plan::has_channels_last(input);
+    return (transposes ? plan::contiguous(input, pass.runtime.pool) : input).flatten(1);
   }
 };
 

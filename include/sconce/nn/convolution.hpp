@@ -98,6 +98,12 @@ class Convolution : public Layer<Convolution<Kind, Rank>> {
   /// For a tiny or a transposed one, the copy costs more than that saves.
   [[nodiscard]] at::Tensor in_fast_layout(const at::Tensor& input) const {
     constexpr std::int64_t tiny = 8192;
+    // oneDNN's AVX2 gradient of a strided 1x1 convolution can hang on a few innermost channels.
+    if (Rank == 2 && input.is_cpu() && input.size(1) < 8 &&
+        options_.kernel.sizes() == Extent<Rank>{1}.sizes() &&
+        options_.stride.sizes() != Extent<Rank>{1}.sizes()) {
+      return input.contiguous();
+    }
     const bool pays =
         Rank == 2 && !transposed && input.is_cpu() && input.numel() * options_.filters > tiny;
     return pays ? input.to(c10::MemoryFormat::ChannelsLast) : input;

@@ -9,6 +9,7 @@
 #include <sconce/kernels/sweep.hpp>
 #include <sconce/plan/channel_statistics.hpp>
 #include <sconce/plan/images.hpp>
+#include <sconce/plan/layout.hpp>
 #include <sconce/plan/reference.hpp>
 #include <sconce/plan/run.hpp>
 #include <string>
@@ -174,13 +175,13 @@ class ChannelStep::Backward final : public FusedNode {
   }
 
   TensorList backward(const at::Tensor& gradient, const TensorList& saved) override {
-    at::Tensor slope = gradient.contiguous(c10::MemoryFormat::ChannelsLast);
+    at::Tensor slope = with_channels_last(gradient, buffers_);
     if (step_.activation_ != Activation::none) slope = gated(slope, saved[output]);
     if (step_.pools_) slope = unpooled(slope, saved[input], saved[winners]);
     TensorList result(num_outputs());
     if (wanted(addend)) result[addend] = slope;
     if (step_.has_norm()) {
-      through_norm(slope, saved[input], !slope.is_same(gradient) && !wanted(addend), result);
+      through_norm(slope, saved[input], !slope.is_alias_of(gradient) && !wanted(addend), result);
     } else {
       result[input] = slope;
     }

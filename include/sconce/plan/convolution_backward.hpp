@@ -1,8 +1,10 @@
 #pragma once
 
+#include <ATen/ops/convolution_backward.h>
+
 #include <algorithm>
 #include <cstdint>
-#include <sconce/kernels/product.hpp>
+#include <sconce/plan/layout.hpp>
 #include <sconce/plan/packed_filters.hpp>
 #include <sconce/plan/reference.hpp>
 #include <string>
@@ -10,7 +12,8 @@
 
 namespace sconce::plan {
 
-/// The gradients of a convolution whose inputs are the images, the weight and the bias.
+/// The gradients of a convolution whose inputs are the images, the weight and the bias. It keeps
+/// the images as the kernel read them.
 class ConvolutionBackward final : public FusedNode {
  public:
   ConvolutionBackward(const Convolution& conv, detail::BufferPool pool)
@@ -18,19 +21,31 @@ class ConvolutionBackward final : public FusedNode {
   [[nodiscard]] std::string name() const override { return "sconce::ConvolutionBackward"; }
 
  private:
-  enum Saved : std::uint8_t { input, weight, bias };
+  enum Saved : std::uint8_t { input, weight, bias, as_read };
 
   at::Tensor reference(const TensorList& saved) override {
-    return plan::reference(Convolution{saved[weight], saved[bias], window_, groups_}, saved[input]);
+    // As planes, because oneDNN can hang on the gradient of a few innermost channels.
+    return plan::reference(Convolution{saved[weight], saved[bias], window_, groups_},
+                           saved[input].contiguous());
   }
 
   TensorList backward(const at::Tensor& gradient, const TensorList& saved) override {
-    const at::Tensor slope = gradient.contiguous(c10::MemoryFormat::ChannelsLast);
+    const at::Tensor slope = with_channels_last(gradient, pool_);
     TensorList result(num_outputs());
     if (wanted(bias)) result[bias] = bias_gradient(slope);
-    if (wanted(weight)) result[weight] = weight_gradient(slope, saved[input], saved[weight]);
-    if (wanted(input)) result[input] = input_gradient(slope, saved[input], saved[weight]);
+    if (wanted(weight)) result[weight] = weight_gradient(slope, saved[as_read], saved[weight]);
+    if (wanted(input)) {
+      result[input] = input_gradient(slope, saved[as_read], saved[weight]);
+      if (!has_channels_last(saved[input]) && saved[input].is_contiguous())
+        result[input] = contiguous(result[input], pool_);
+    }
     return result;
+  }
+
+  [[nodiscard]] kernels::Sweep sweep_over(const at::Tensor& x) const {
+    kernels::Sweep sweep = sweep_of(planes_of(x), window_);
+    sweep.groups = groups_;
+    return sweep;
   }
 
   static kernels::WindowAxis reversed(kernels::WindowAxis axis) {
@@ -46,20 +61,29 @@ class ConvolutionBackward final : public FusedNode {
   [[nodiscard]] at::Tensor input_gradient(const at::Tensor& slope, const at::Tensor& x,
                                           const at::Tensor& filters) const {
     at::Tensor out = empty_images(pool_, x.sizes());
-    const kernels::Sweep sweep = sweep_of(planes_of(x), window_);
+    const kernels::Sweep sweep = sweep_over(x);
     // Few channels would leave a convolution's vectors part empty, where whole windows fill them.
     const bool fills_vectors =
         x.size(1) >= kernels::least_vector_channels || filters.size(2) * filters.size(3) == 1;
-    if (groups_ > 1) {
-      const PackedFilters packed{{.weight = planes_of(filters)}, kernels::Method::depthwise, pool_};
+    if (kernels::is_depthwise(sweep, slope.size(1))) {
+      const PackedFilters packed{Filters::of(filters, groups_), kernels::Method::depthwise, pool_};
       const kernels::Spreading job{sweep, read(slope), read(packed.weights), write(out)};
       kernels::run_sweep(sweep, x.size(0) * x.size(2),
                          [&](auto isa, kernels::Range rows, kernels::Tap* taps) {
                            spread_depthwise(isa, job, rows, taps);
                          });
-    } else if (is_reversible(window_.down) && is_reversible(window_.across) && fills_vectors) {
+    } else if (is_reversible(window_.down) && is_reversible(window_.across) &&
+               (fills_vectors || groups_ > 1)) {
+      Filters backwards = Filters::of(filters, groups_);
+      backwards.weight = turned(backwards.weight);
       convolve(sweep_of(planes_of(slope), {reversed(window_.down), reversed(window_.across)}),
-               {.weight = turned(planes_of(filters))}, {}, out, pool_);
+               backwards, {}, out, pool_);
+    } else if (groups_ > 1) {
+      const auto& [down, across] = window_;
+      return std::get<0>(
+          at::convolution_backward(slope, x, filters, std::nullopt, {down.stride, across.stride},
+                                   {down.padding, across.padding}, {down.dilation, across.dilation},
+                                   false, {0, 0}, groups_, {true, false, false}));
     } else {
       spread_windows(sweep, slope, filters.contiguous(c10::MemoryFormat::ChannelsLast), write(out));
     }
@@ -77,26 +101,43 @@ class ConvolutionBackward final : public FusedNode {
     return filters;
   }
 
-  /// Finds the gradient of each window, and adds them up, for as many images at a time as stay in
-  /// the cache.
+  /// Finds the gradient of each window's values by a convolution, and adds up those that overlap.
+  /// If it can, that convolution adds the windows' rows up already. `filters` has channels
+  /// innermost.
   void spread_windows(kernels::Sweep sweep, const at::Tensor& slope, const at::Tensor& filters,
                       float* out) const {
+    kernels::Planes values{.data = read(filters),
+                           .count = filters.numel() / filters.size(0),
+                           .channels = filters.size(0),
+                           .height = 1,
+                           .width = 1,
+                           .image_stride = 1};
+    values.channel_stride = values.count;
+    kernels::Window window;
+    if (is_reversible(window_.down)) {
+      window.down = reversed(std::exchange(sweep.window.down, {}));
+      sweep.height = sweep.in.height;
+      values.height = window.down.kernel;
+      values.count /= values.height;
+      values.data += (values.height - 1) * values.count;
+      values.row_stride = -values.count;
+    }
+    const PackedFilters packed{{.weight = values}, kernels::Method::direct, pool_};
+
+    // As many images at a time as stay in the cache.
     constexpr std::int64_t cached_floats = 1 << 18;
-    const std::int64_t count = filters.size(0);
-    const std::int64_t size = filters.numel() / count;
-    const std::int64_t places = sweep.height * sweep.width;
+    const std::int64_t each = sweep.height * sweep.width * values.count;
     const std::int64_t batch = kernels::even_batch(
-        {0, slope.size(0)},
-        kernels::units_in(std::max(cached_floats, filters.numel()), places * size));
-    const at::Tensor windows = pool_.empty({batch * places, size});
+        {0, slope.size(0)}, kernels::units_in(std::max(cached_floats, filters.numel()), each));
+    const at::Tensor windows = pool_.empty({batch, each});
+    kernels::Planes slopes = planes_of(slope);
     for (std::int64_t first = 0; first < slope.size(0); first += batch) {
-      sweep.in.count = std::min(batch, slope.size(0) - first);
-      kernels::multiply({.left = {read(slope) + first * places * count, count, 1},
-                         .right = {read(filters), size, 1},
-                         .out = write(windows),
-                         .rows = sweep.in.count * places,
-                         .columns = size,
-                         .depth = count});
+      slopes.data = read(slope) + first * slopes.image_stride;
+      slopes.count = sweep.in.count = std::min(batch, slope.size(0) - first);
+      kernels::convolve_directly({sweep_of(slopes, window),
+                                  read(packed.weights),
+                                  values.count,
+                                  {write(windows), values.count}});
       const kernels::Spreading job{
           sweep, read(windows), nullptr,
           out + first * sweep.in.height * sweep.in.width * sweep.in.channels};
@@ -109,8 +150,7 @@ class ConvolutionBackward final : public FusedNode {
 
   [[nodiscard]] at::Tensor weight_gradient(const at::Tensor& slope, const at::Tensor& x,
                                            const at::Tensor& filters) const {
-    const kernels::FilterGradient gradient{sweep_of(planes_of(x), window_), read(slope),
-                                           slope.size(1), groups_ > 1};
+    const kernels::FilterGradient gradient{sweep_over(x), read(slope), slope.size(1)};
     const at::Tensor sums = pool_.empty({kernels::gradient_slices(gradient), filters.numel()});
     at::Tensor out = pool_.empty(filters.sizes());
     kernels::filter_gradient(gradient, write(sums), write(out));

@@ -16,6 +16,7 @@ namespace sconce::plan {
 /// A convolution with the operations that it has taken in.
 struct FusedConvolution {
   const Convolution& conv;
+  ImageSizes sizes;  ///< Of the output.
   const Norm* norm = nullptr;
   Value addend{};
   Activation activation = Activation::none;
@@ -23,13 +24,16 @@ struct FusedConvolution {
 
   [[nodiscard]] Filters filters() const {
     const auto id = [](const at::Tensor& tensor) { return tensor.unsafeGetTensorImpl(); };
-    Prepared::Identity identity{{id(conv.weight), id(conv.bias)}, 0};
+    Filters made = Filters::of(conv.weight, conv.groups);
+    made.bias = read(conv.bias);
+    made.norm = norm;
+    made.identity = {{id(conv.weight), id(conv.bias)}, 0};
     if (norm != nullptr) {
-      identity = {{id(conv.weight), id(conv.bias), id(norm->weight), id(norm->bias), id(norm->mean),
-                   id(norm->variance)},
-                  norm->epsilon};
+      made.identity = {{id(conv.weight), id(conv.bias), id(norm->weight), id(norm->bias),
+                        id(norm->mean), id(norm->variance)},
+                       norm->epsilon};
     }
-    return {planes_of(conv.weight), read(conv.bias), norm, conv.groups > 1, identity};
+    return made;
   }
 
   /// All but the bias. It borrows the addend.
@@ -62,70 +66,75 @@ class ConvolutionStep {
     if (!(progress.bytes || suits_image_kernels(x)) || !suits(conv, x.sizes())) return;
     progress.take();
 
-    FusedConvolution step{conv};
+    FusedConvolution step{
+        conv,
+        {x.size(0), conv.weight.size(0), places_along(conv.window.down, x.size(2), false),
+         places_along(conv.window.across, x.size(3), false)}};
     const bool recording = needs_gradient({x, conv.weight, conv.bias});
-    const ImageSizes sizes{x.size(0), conv.weight.size(0),
-                           places_along(conv.window.down, x.size(2), false),
-                           places_along(conv.window.across, x.size(3), false)};
-    if (!recording) take_followers(step, sizes, progress);
+    if (!recording) take_followers(step, progress);
     Int8Convolutions* int8 = progress.runtime.int8;
-    if (int8 == nullptr || !int8->run(step, progress)) run(step, sizes, recording, progress);
+    if (int8 == nullptr || !int8->run(step, progress)) run(step, recording, progress);
     if (recording) ChannelStep::take(progress);
   }
 
  private:
-  /// Other groups are left to oneDNN. So are wide dilations, whose padded copy would be large.
+  /// Wide dilations are left to oneDNN, as their padded copy would be large.
   static bool suits(const Convolution& conv, c10::IntArrayRef sizes) {
     constexpr std::int64_t widest_dilation = 4;
     const at::Tensor& weight = conv.weight;
     if (!suits_image_kernels(weight) || !suits_channels(conv.bias, weight.size(0)) ||
-        sizes[1] != weight.size(1) * conv.groups) {
+        sizes[1] != weight.size(1) * conv.groups || weight.size(0) % conv.groups != 0) {
       return false;
     }
     const auto fits = [](const kernels::WindowAxis& axis, std::int64_t size) {
       return places_along(axis, size, false) > 0 && axis.dilation <= widest_dilation &&
              axis.padding <= axis.dilation * axis.kernel && axis.stride <= size + axis.kernel;
     };
-    const bool depthwise = conv.groups == sizes[1] && conv.groups == weight.size(0);
-    return (conv.groups == 1 || depthwise) && fits(conv.window.down, sizes[2]) &&
-           fits(conv.window.across, sizes[3]);
+    return fits(conv.window.down, sizes[2]) && fits(conv.window.across, sizes[3]);
   }
 
-  static void take_followers(FusedConvolution& step, const ImageSizes& sizes, Progress& progress) {
+  static void take_followers(FusedConvolution& step, Progress& progress) {
     if (const Norm* norm = progress.next<Norm>()) {
-      if (norm->learning() || !suits_kernels(*norm, sizes[1]) ||
+      if (norm->learning() || !suits_kernels(*norm, step.sizes[1]) ||
           needs_gradient({norm->weight, norm->bias}))
         return;
       step.norm = norm;
       progress.take();
     }
-    std::optional<Value> addend = take_addend(progress, sizes, false);
+    std::optional<Value> addend = take_addend(progress, step.sizes, false);
     if (const auto* activation = progress.next<Activation>()) {
       step.activation = *activation;
       progress.take();
       if (!addend) {
-        addend = take_addend(progress, sizes, false);
+        addend = take_addend(progress, step.sizes, false);
         step.adds_last = addend.has_value();
       }
     }
     if (addend) step.addend = std::move(*addend);
   }
 
-  static void run(FusedConvolution& step, const ImageSizes& sizes, bool recording,
-                  Progress& progress) {
+  /// The direct method reads any layout. That spares a copy of a few channels, or of an input that
+  /// it reads but once.
+  static bool needs_channels_last(const Convolution& conv, const at::Tensor& x) {
+    if (x.size(1) == 1 || x.stride(1) == 1) return false;
+    if (conv.groups > 1) return true;
+    const bool is_read_once = conv.weight.numel() <= 8 * x.size(1);
+    return x.size(1) >= kernels::least_vector_channels && !is_read_once;
+  }
+
+  static void run(FusedConvolution& step, bool recording, Progress& progress) {
     constexpr std::array methods{"direct", "Winograd 2x2", "Winograd 4x4", "depthwise"};
     const Runtime& runtime = progress.runtime;
     progress.decode();
-    at::Tensor x = progress.values[0];
-    // The direct method reads a few channels in any layout, which spares images a copy.
-    if ((x.size(1) >= kernels::least_vector_channels || step.conv.groups > 1) && x.stride(1) != 1)
-      x = x.contiguous(c10::MemoryFormat::ChannelsLast);
-    at::Tensor out = empty_images(runtime.pool, sizes);
+    const at::Tensor input = progress.values[0];
+    const at::Tensor x =
+        needs_channels_last(step.conv, input) ? with_channels_last(input, runtime.pool) : input;
+    at::Tensor out = empty_images(runtime.pool, step.sizes);
     const kernels::Method method =
         convolve(sweep_of(planes_of(x), step.conv.window), step.filters(), step.finish(), out,
                  runtime.pool, runtime.prepared);
     if (recording) {
-      FusedNode::record<ConvolutionBackward>(out, {x, step.conv.weight, step.conv.bias}, {},
+      FusedNode::record<ConvolutionBackward>(out, {input, step.conv.weight, step.conv.bias}, x,
                                              step.conv, runtime.pool);
     }
     if (runtime.int8 != nullptr) runtime.int8->observe(step, x, out);

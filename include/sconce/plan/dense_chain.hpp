@@ -57,7 +57,7 @@ class DenseChain {
 
     const bool is_matrix = input.dim() == 2;
     operands_.front() = (is_matrix ? input : input.reshape({-1, input.size(-1)})).contiguous();
-    at::Tensor output = run_kernels(runtime.pool);
+    at::Tensor output = run_kernels(runtime);
     if (is_matrix) return output;
     auto sizes = input.sizes().vec();
     sizes.back() = output.size(1);
@@ -183,26 +183,55 @@ class DenseChain {
     return true;
   }
 
-  [[nodiscard]] at::Tensor run_kernels(const detail::BufferPool& pool) const {
+  /// Packing at each call would show beside the few rows of a served batch. Large weights are not
+  /// kept packed, as that would double a model's memory.
+  static const float* packed_once(const kernels::Product& product, Prepared* prepared) {
+    constexpr std::int64_t most_weights = 1 << 18;
+    if (prepared == nullptr || product.rows <= 4 || product.columns * product.depth > most_weights)
+      return nullptr;
+    return read(prepared->once(
+        {{{product.right.data}, static_cast<double>(product.depth)}, product.columns}, [&] {
+          using kernels::portable::packed_depth;
+          at::Tensor packed = detail::BufferPool{}.empty(
+              {packed_depth(product.columns), packed_depth(product.depth)});
+          kernels::run_parts(1, [&](auto isa, kernels::Index /*part*/) {
+            pack_right(isa, product, write(packed));
+          });
+          return packed;
+        }));
+  }
+
+  [[nodiscard]] at::Tensor run_kernels(const Runtime& runtime) const {
     const bool recording = needs_gradient(operands_);
+    const std::int64_t rows = operands_.front().size(0);
+    // Making a tensor takes as long as a small layer does.
+    constexpr std::int64_t small = 1024;
+    float hidden[2][small];
     Operands kept;
-    at::Tensor x = operands_.front();
+    at::Tensor x;
+    const float* in = read(operands_.front());
     for (std::size_t layer = 0; layer < relus_.size(); ++layer) {
       const at::Tensor& weight = operands_[weight_of(layer)];
-      at::Tensor out = pool.empty({x.size(0), weight.size(0)});
-      kernels::multiply({.left = {read(x), x.size(1), 1},
-                         .right = {read(weight), 1, weight.size(1)},
-                         .out = write(out),
-                         .rows = x.size(0),
-                         .columns = weight.size(0),
-                         .depth = x.size(1),
-                         .bias = read(operands_[bias_of(layer)]),
-                         .relu = relus_[layer]});
+      const bool is_last = layer + 1 == relus_.size();
+      at::Tensor out;
+      if (recording || is_last || rows * weight.size(0) > small)
+        out = runtime.pool.empty({rows, weight.size(0)});
+      kernels::Product product{.left = {in, weight.size(1), 1},
+                               .right = {read(weight), 1, weight.size(1)},
+                               .out = out.defined() ? write(out) : hidden[layer % 2],
+                               .rows = rows,
+                               .columns = weight.size(0),
+                               .depth = weight.size(1),
+                               .bias = read(operands_[bias_of(layer)]),
+                               .relu = relus_[layer]};
+      product.packed = packed_once(product, runtime.prepared);
+      kernels::multiply(product);
+      in = product.out;
       x = std::move(out);
       // A last output without a ReLU is not needed again, so the caller may change it in place.
-      if (recording && (layer + 1 < relus_.size() || relus_[layer])) kept.push_back(x);
+      if (recording && (!is_last || relus_[layer])) kept.push_back(x);
     }
-    if (recording) FusedNode::record<Backward>(x, operands_, kept, relus_, pool);
+    if (recording) FusedNode::record<Backward>(x, operands_, kept, relus_, runtime.pool);
     return x;
   }
 

@@ -45,7 +45,7 @@ class CalibratedConvolutions final : public Int8Convolutions {
 
   void observe(const FusedConvolution& step, const at::Tensor& input,
                const at::Tensor& output) override {
-    if (!calibrating_ || !gains(step.conv)) return;
+    if (!calibrating_ || !suits(step.conv)) return;
     Seen& seen = seen_[step.filters().identity];
     seen.input.widen(input);
     seen.output.widen(output);
@@ -54,7 +54,8 @@ class CalibratedConvolutions final : public Int8Convolutions {
 
   bool run(FusedConvolution& step, Progress& progress) override {
     const auto found = seen_.find(step.filters().identity);
-    if (calibrating_ || found == seen_.end()) return false;
+    if (calibrating_ || found == seen_.end() || !gains(step.conv, progress.values[0].sizes()))
+      return false;
     const Seen& seen = found->second;
     const detail::BufferPool& pool = progress.runtime.pool;
     const Value x = encoded({progress.values[0], progress.bytes}, seen.input, pool);
@@ -62,7 +63,8 @@ class CalibratedConvolutions final : public Int8Convolutions {
     const auto& conv =
         progress.runtime.prepared->once({found->first, form}, [&] { return quantized(step, x); });
 
-    if (step.activation != Activation::silu && !step.adds_last && feeds_int8(progress)) {
+    if (step.activation != Activation::silu && !step.adds_last &&
+        feeds_int8(progress, step.sizes)) {
       const bool adds = step.addend.tensor.defined();
       if (adds) step.addend = encoded(std::move(step.addend), seen.addend, pool);
       if (!adds || step.addend.bytes) {
@@ -75,10 +77,13 @@ class CalibratedConvolutions final : public Int8Convolutions {
         return true;
       }
     }
-    at::Tensor out = conv.run(x, {}, false, {}).tensor.contiguous(c10::MemoryFormat::ChannelsLast);
-    map_channels(
-        {.in = read(out), .channels = out.size(1), .finish = step.finish(), .out = write(out)},
-        out.numel());
+    const bool only_relu = step.activation == Activation::relu && !step.addend.tensor.defined();
+    at::Tensor out =
+        conv.run(x, {}, only_relu, {}).tensor.contiguous(c10::MemoryFormat::ChannelsLast);
+    if (!only_relu && (step.activation != Activation::none || step.addend.tensor.defined()))
+      map_channels(
+          {.in = read(out), .channels = out.size(1), .finish = step.finish(), .out = write(out)},
+          out.numel());
     progress.finish({std::move(out)}, "int8");
     return true;
   }
@@ -90,14 +95,29 @@ class CalibratedConvolutions final : public Int8Convolutions {
   static constexpr std::int64_t form = -1;
 
   /// First layers and depthwise ones have little arithmetic to save, and lose most from rounding.
-  static bool gains(const Convolution& conv) {
+  static bool suits(const Convolution& conv) {
     return conv.groups == 1 && conv.weight.size(1) >= kernels::least_vector_channels &&
            onednn::has_int8();
   }
 
-  static bool feeds_int8(const Progress& progress) {
+  /// Without VNNI, int8 does twice the multiplications of float32 in a given time, but Winograd's
+  /// larger tile needs only a quarter of them.
+  static bool gains(const Convolution& conv, c10::IntArrayRef input) {
+    const kernels::Planes in{.count = input[0],
+                             .channels = conv.weight.size(1),
+                             .height = input[2],
+                             .width = input[3],
+                             .channel_stride = 1};
+    return suits(conv) && (onednn::has_int8_instructions() ||
+                           kernels::cheapest_method(sweep_of(in, conv.window), conv.weight.size(0),
+                                                    true) != kernels::Method::winograd4);
+  }
+
+  /// A wrong guess costs only time, as any step can decode bytes.
+  static bool feeds_int8(const Progress& progress, c10::IntArrayRef sizes) {
     for (const Operation& operation : progress.rest) {
-      if (const auto* conv = std::get_if<Convolution>(&operation.meaning)) return gains(*conv);
+      if (const auto* conv = std::get_if<Convolution>(&operation.meaning))
+        return gains(*conv, sizes);
       if (!std::holds_alternative<Fork>(operation.meaning) &&
           !std::holds_alternative<Exchange>(operation.meaning))
         break;
@@ -108,7 +128,7 @@ class CalibratedConvolutions final : public Int8Convolutions {
   /// Bytes cannot hold NaN, so a value with one stays as it is.
   static Value encoded(Value value, const SeenRange& range, const detail::BufferPool& pool) {
     if (value.bytes) return value;
-    const at::Tensor floats = value.tensor.contiguous(c10::MemoryFormat::ChannelsLast);
+    const at::Tensor floats = with_channels_last(value.tensor, pool);
     const Value bytes{empty_images(pool, floats.sizes(), at::kByte), range.scale()};
     const kernels::Rounding rounding{read(floats), static_cast<float>(1 / bytes.bytes.scale),
                                      static_cast<float>(bytes.bytes.zero),
@@ -121,8 +141,7 @@ class CalibratedConvolutions final : public Int8Convolutions {
   }
 
   static onednn::ByteConvolution quantized(const FusedConvolution& step, const Value& example) {
-    // Without VNNI, two products are added in 16 bits, which 2 * 255 * 63 fits. Using that limit
-    // everywhere gives every CPU the same results.
+    // Without VNNI, two products are added in 16 bits, which 2 * 255 * 63 fits.
     constexpr double largest_weight = 63;
     at::Tensor weight = step.conv.weight;
     at::Tensor bias =

@@ -39,6 +39,17 @@ inline bool has_int8() {
   return at::hasMKLDNN() && all.pack && all.convolve && all.convolve_and_add;
 }
 
+/// Whether the processor multiplies and adds bytes in one instruction, as VNNI does.
+inline bool has_int8_instructions() {
+#if defined(__x86_64__)
+  static const bool found =
+      __builtin_cpu_supports("avx512vnni") != 0 || __builtin_cpu_supports("avxvnni") != 0;
+  return found;
+#else
+  return true;
+#endif
+}
+
 /// An int8 convolution of channels-last bytes.
 class ByteConvolution {
  public:

@@ -7,17 +7,25 @@
 #include <sconce/plan/channel_statistics.hpp>
 #include <sconce/plan/images.hpp>
 #include <sconce/plan/runtime.hpp>
+#include <utility>
 #include <vector>
 
 namespace sconce::plan {
 
 /// A convolution's weights, and the norm that is to be folded into them.
 struct Filters {
-  kernels::Planes weight;
+  kernels::Planes weight;  ///< Of the first group.
   const float* bias = nullptr;
   const Norm* norm = nullptr;
-  bool depthwise = false;
+  std::int64_t groups = 1;
+  std::int64_t group_stride = 0;
   Prepared::Identity identity{};
+
+  static Filters of(const at::Tensor& weight, std::int64_t groups) {
+    kernels::Planes first = planes_of(weight);
+    first.count /= groups;
+    return {.weight = first, .groups = groups, .group_stride = first.count * first.image_stride};
+  }
 };
 
 struct PackedFilters {
@@ -25,32 +33,34 @@ struct PackedFilters {
   /// The bias, if a norm has changed it.
   std::vector<float> shift;
 
-  PackedFilters(const Filters& filters, kernels::Method method, const detail::BufferPool& pool)
-      : weights{pool.empty({kernels::packed_size(filters.weight, method)})} {
+  PackedFilters(Filters filters, kernels::Method method, const detail::BufferPool& pool) {
+    kernels::Planes& group = filters.weight;
+    if (method == kernels::Method::depthwise) group.count = std::exchange(filters.groups, 1);
     ChannelAffine affine;
     if (filters.norm != nullptr) affine = ChannelAffine::by_history(*filters.norm, filters.bias);
-    kernels::pack({filters.weight, filters.norm == nullptr ? nullptr : affine.scale.data(), method,
-                   write(weights)});
+    const std::int64_t size = kernels::packed_size(group, method);
+    weights = pool.empty({filters.groups, size});
+    for (std::int64_t i = 0; i < filters.groups; ++i, group.data += filters.group_stride) {
+      const float* scales =
+          filters.norm == nullptr ? nullptr : affine.scale.data() + i * group.count;
+      kernels::pack({group, scales, method, write(weights) + i * size});
+    }
     shift = std::move(affine.shift);
   }
 };
 
 /// Fills `out`, and returns the method that did.
-inline kernels::Method convolve(const kernels::Sweep& sweep, const Filters& filters,
+inline kernels::Method convolve(kernels::Sweep sweep, const Filters& filters,
                                 kernels::Finish finish, const at::Tensor& out,
                                 const detail::BufferPool& pool, Prepared* prepared = nullptr) {
+  sweep.groups = filters.groups;
+  const std::int64_t count = out.size(1);
   const auto run = [&](kernels::Method method, const PackedFilters& packed) {
     finish.bias = filters.norm == nullptr ? filters.bias : packed.shift.data();
-    return kernels::convolve({sweep,
-                              read(packed.weights),
-                              filters.weight.count,
-                              {write(out), filters.weight.count, finish}},
+    return kernels::convolve({sweep, read(packed.weights), count, {write(out), count, finish}},
                              method);
   };
-  const kernels::Method method =
-      filters.depthwise
-          ? kernels::Method::depthwise
-          : kernels::cheapest_method(sweep, filters.weight.count, prepared != nullptr);
+  const kernels::Method method = kernels::cheapest_method(sweep, count, prepared != nullptr);
   const auto pack_to_keep = [&] { return PackedFilters{filters, method, {}}; };
   const bool done =
       prepared == nullptr

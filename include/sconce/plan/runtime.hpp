@@ -16,7 +16,7 @@ namespace sconce::plan {
 /// What was made from weights that never change, such as their packed form. Any thread may use it.
 class Prepared {
  public:
-  /// The addresses of the tensors or the block that something is made from, and a norm's epsilon.
+  /// The addresses of what something is made from, and a number that it also depends on.
   using Identity = std::pair<std::array<const void*, 6>, double>;
   /// The number tells apart the forms that are made from the same weights.
   using Key = std::pair<Identity, std::int64_t>;

@@ -48,6 +48,11 @@ struct Criteria {
     if (!kind.is_program() || weights_only || promises_weights(main))
       return load_known(main, device);
     require_no_classes();
+    if (weights != LoadOptions{})
+      detail::reject(
+          "Criteria: expected no weights options for a program, which has its own weights, got "
+          "some for ",
+          main);
     const bool is_script = kind.format == detail::FileFormat::torchscript;
     Model<D> model =
         is_script ? Model<D>{name_of(main), TorchScript{main, device}, device}

@@ -7,6 +7,7 @@ struct Isa {};
 // The rest stand on the operations.
 #include <sconce/kernels/vector/classification.inc>
 #include <sconce/kernels/vector/image.inc>
+#include <sconce/kernels/vector/layout.inc>
 #include <sconce/kernels/vector/pixels.inc>
 #include <sconce/kernels/vector/product.inc>
 #include <sconce/kernels/vector/update_rules.inc>

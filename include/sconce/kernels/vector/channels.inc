@@ -83,13 +83,3 @@ inline void map_channels(Isa /*isa*/, const ChannelMap& map, Range pixels) {
   visit_stretch(MappedPixels{map}, {nullptr, nullptr, 0, 0, pixels.begin, 1},
                 pixels.end - pixels.begin, map.channels);
 }
-
-/// Copies a row of images whose channels are innermost to pixels that are `stride` floats apart.
-inline void copy_pixels(Isa /*isa*/, Planes in, Index row, float* out, Index stride) {
-  const float* from = in.data + row / in.height * in.image_stride + row % in.height * in.row_stride;
-  out += row * in.width * stride;
-  for (Index x = 0; x < in.width; ++x, from += in.pixel_stride, out += stride) {
-    for (Index c = 0; c < in.channels; c += lanes)
-      store(out + c, load(from + c, in.channels - c), in.channels - c);
-  }
-}

@@ -5,7 +5,7 @@
 }
 
 [[gnu::always_inline]] inline Index depth_of(const Sweep& sweep) {
-  return sweep.window.down.kernel * sweep.window.across.kernel * sweep.in.channels;
+  return sweep.window.down.kernel * sweep.window.across.kernel * sweep.in.channels / sweep.groups;
 }
 
 [[gnu::always_inline]] inline bool is_padded(const Sweep& sweep) {
@@ -71,8 +71,9 @@ inline Planes source_of(const Sweep& sweep, const float* staged) {
 }
 
 /// Where each value of a window lies, from its corner.
-inline void list_steps(const Window& window, const Planes& source, Index* steps) {
-  const Index channels = source.channels;
+inline void list_steps(const Sweep& sweep, const Planes& source, Index* steps) {
+  const Window window = sweep.window;
+  const Index channels = source.channels / sweep.groups;
   const Index channel_stride = source.channel_stride;
   for (Index y = 0; y < window.down.kernel; ++y) {
     for (Index x = 0; x < window.across.kernel; ++x) {
@@ -124,18 +125,33 @@ inline const Range* list_nonzero(const Sweep& sweep, Range rows, Range* ranges) 
   return ranges;
 }
 
-/// Computes `rows` x `filters` of the output.
+/// How far apart the groups lie: in the input, among the filters, and among the packed weights.
+struct GroupSteps {
+  Index input, filters, packed;
+
+  GroupSteps(const Sweep& sweep, const Planes& source, Index all_filters)
+      : input{source.channels / sweep.groups * source.channel_stride},
+        filters{all_filters / sweep.groups},
+        packed{divide_up(filters, cache_line) * cache_line * depth_of(sweep)} {}
+
+  [[nodiscard, gnu::always_inline]] Range columns(Index group, Range panel) const {
+    return {group * filters + panel.begin, group * filters + panel.end};
+  }
+};
+
+/// Computes `rows` of the output, for `filters` of each group.
 inline void convolve_directly(Isa /*isa*/, const Convolution& conv, Range rows, Range filters,
                               const Workspace& space) {
   const Sweep& sweep = conv.sweep;
   const Planes source = source_of(sweep, space.values);
   const Index depth = depth_of(sweep);
   Index* const starts = space.offsets + depth;
-  list_steps(sweep.window, source, space.offsets);
+  list_steps(sweep, source, space.offsets);
+  const GroupSteps apart{sweep, source, conv.filters};
   // Filters that stay in the second-level cache can meet few pixels at a time, which then stay in
   // the first, and the output is written nearly in order.
   constexpr Index cached_floats = 40'000;
-  const bool stay_cached = depth * (filters.end - filters.begin) <= cached_floats;
+  const bool stay_cached = sweep.groups * depth * (filters.end - filters.begin) <= cached_floats;
 
   for (Index row = rows.begin; row < rows.end; row += space.batch) {
     const Range band{row, smaller(row + space.batch, rows.end)};
@@ -145,43 +161,51 @@ inline void convolve_directly(Isa /*isa*/, const Convolution& conv, Range rows, 
     const Index blocks = stay_cached ? divide_up(pixels, 8 * tile_rows) : 1;
     const Index block = divide_up(pixels, blocks * tile_rows) * tile_rows;
     for (Index pixel = 0; pixel < pixels; pixel += block) {
-      const Gathered left{source.data,   starts + pixel,
-                          space.offsets, smaller(block, pixels - pixel),
-                          depth,         nonzero == nullptr ? nullptr : nonzero + pixel};
-      for (Index filter = filters.begin; filter < filters.end; filter += panel_columns) {
-        const PackedPanel panel{reinterpret_cast<const Vec*>(conv.packed + filter * depth),
-                                panel_at(filter, filters)};
-        multiply_gathered(left, panel, conv.to, row * sweep.width + pixel);
+      Gathered left{source.data,   starts + pixel,
+                    space.offsets, smaller(block, pixels - pixel),
+                    depth,         nonzero == nullptr ? nullptr : nonzero + pixel};
+      for (Index group = 0; group < sweep.groups; ++group, left.data += apart.input) {
+        for (Index filter = filters.begin; filter < filters.end; filter += panel_columns) {
+          const float* packed = conv.packed + group * apart.packed + filter * depth;
+          multiply_gathered(left,
+                            {reinterpret_cast<const Vec*>(packed),
+                             apart.columns(group, panel_at(filter, filters))},
+                            conv.to, row * sweep.width + pixel);
+        }
       }
     }
   }
 }
 
-/// Sums `filters` of the gradient over `rows` into `out`. It is the same product with its two
-/// tables exchanged.
+/// Sums the gradient of `filters` of each group over `rows` into `out`. It is the same product with
+/// its two tables exchanged.
 inline void sum_filter_gradient(Isa /*isa*/, const FilterGradient& gradient, Range rows,
                                 Range filters, const Workspace& space, float* out) {
   const Sweep& sweep = gradient.sweep;
   const Planes source = source_of(sweep, space.values);
   const Index depth = depth_of(sweep);
   Index* const starts = space.offsets + depth;
-  list_steps(sweep.window, source, space.offsets);
+  list_steps(sweep, source, space.offsets);
+  const GroupSteps apart{sweep, source, gradient.filters};
   Destination to{out, gradient.filters, {.addend_stride = gradient.filters}};
 
-  Panel slopes;
+  PanelRoom room;
+  Panel slopes{};
   for (Index row = rows.begin; row < rows.end; row += space.batch) {
     const Range band{row, smaller(row + space.batch, rows.end)};
     gather_windows(sweep, band, space.values, starts);
     const Index pixels = (band.end - band.begin) * sweep.width;
     const Index block = divide_up(pixels, divide_up(pixels, panel_depth));
     for (Index pixel = 0; pixel < pixels; pixel += block, to.finish.addend = out) {
-      const Gathered left{source.data, space.offsets, starts + pixel, depth,
-                          smaller(block, pixels - pixel)};
+      Gathered left{source.data, space.offsets, starts + pixel, depth,
+                    smaller(block, pixels - pixel)};
       slopes.depth = {row * sweep.width + pixel, row * sweep.width + pixel + left.depth};
-      for (Index filter = filters.begin; filter < filters.end; filter += panel_columns) {
-        slopes.columns = panel_at(filter, filters);
-        pack_rows({gradient.slope, gradient.filters, 1}, slopes);
-        multiply_gathered(left, {slopes.data, slopes.columns}, to, 0);
+      for (Index group = 0; group < sweep.groups; ++group, left.data += apart.input) {
+        for (Index filter = filters.begin; filter < filters.end; filter += panel_columns) {
+          slopes.columns = apart.columns(group, panel_at(filter, filters));
+          pack_rows({gradient.slope, gradient.filters, 1}, slopes, room);
+          multiply_gathered(left, {room, slopes.columns}, to, 0);
+        }
       }
     }
   }
@@ -190,7 +214,7 @@ inline void sum_filter_gradient(Isa /*isa*/, const FilterGradient& gradient, Ran
 /// Adds `slices` results of `sum_filter_gradient`, and writes `filters` in PyTorch's order.
 inline void collect_filter_gradient(Isa /*isa*/, const FilterGradient& gradient, const float* sums,
                                     Index slices, Range filters, float* out) {
-  const Index channels = gradient.depthwise ? 1 : gradient.sweep.in.channels;
+  const Index channels = gradient.sweep.in.channels / gradient.sweep.groups;
   const Index taps = gradient.sweep.window.down.kernel * gradient.sweep.window.across.kernel;
   const Index depth = taps * channels;
   const Index stride = gradient.filters;

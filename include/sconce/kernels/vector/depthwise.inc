@@ -21,7 +21,68 @@ struct WeightedTaps {
   }
 };
 
+/// Output pixels side by side, of a kernel three wide. Each input is read once for all that use it.
+template <int Stride>
+struct Strip {
+  static constexpr int pixels = 7;
+  static constexpr int inputs = (pixels - 1) * Stride + 3;
+
+  /// The first and the last input may be padding.
+  [[gnu::always_inline]] static void add_line(Tile<pixels, 1>& tile, const float* in, Index first,
+                                              Index step, const float* weights, Index weight_step,
+                                              bool has_first, bool has_last) {
+    const Vec taps[] = {load(weights), load(weights + weight_step),
+                        load(weights + 2 * weight_step)};
+#pragma GCC unroll 16
+    for (int i = 0; i < inputs; ++i, first += step) {
+      const bool is_padding = (i == 0 && !has_first) || (i == inputs - 1 && !has_last);
+      if (is_padding) continue;
+      const Vec value = load(in + first);
+#pragma GCC unroll 3
+      for (int k = 0; k < 3; ++k) {
+        const int p = (i - k) / Stride;
+        if (i >= k && (i - k) % Stride == 0 && p < pixels)
+          tile.at(p) = multiply_add(value, taps[k], tile.at(p));
+      }
+    }
+  }
+
+  /// A last strip, or a last vector, that would overhang is moved back.
+  static void run(const Convolution& shared, Range rows) {
+    const Convolution conv = shared;  // A copy, so that the stores cannot alias it.
+    const Sweep& sweep = conv.sweep;
+    const Planes& in = sweep.in;
+    const auto [down, across] = sweep.window;
+    const Index padded = divide_up(in.channels, lanes) * lanes;
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      const Range lines = taps_inside(down, row % sweep.height, in.height);
+      const Index corner = corner_of(sweep, row);
+      for (Index next = 0; next < sweep.width; next += pixels) {
+        const Index x = smaller(next, sweep.width - pixels);
+        const Index left = x * Stride - across.padding;
+        for (Index vector = 0; vector < in.channels; vector += lanes) {
+          const Index channel = smaller(vector, in.channels - lanes);
+          Tile<pixels, 1> tile{};
+          for (Index y = lines.begin; y < lines.end; ++y) {
+            add_line(
+                tile, in.data,
+                corner + y * down.dilation * in.row_stride + x * Stride * in.pixel_stride + channel,
+                in.pixel_stride, conv.packed + 3 * y * padded + channel, padded, left >= 0,
+                left + inputs <= in.width);
+          }
+          tile.finish(conv.to, row * sweep.width + x, channel, pixels, lanes);
+        }
+      }
+    }
+  }
+};
+
 inline void convolve_depthwise(Isa /*isa*/, const Convolution& conv, Range rows, Tap* taps) {
+  const WindowAxis across = conv.sweep.window.across;
+  if (across.kernel == 3 && across.dilation == 1 && across.padding <= 1 && across.stride <= 2 &&
+      conv.sweep.width >= Strip<1>::pixels && conv.filters >= lanes) {
+    return across.stride == 1 ? Strip<1>::run(conv, rows) : Strip<2>::run(conv, rows);
+  }
   sweep_forwards(conv.sweep, rows, taps, WeightedTaps{conv.sweep.in.data, conv.packed, conv.to});
 }
 
@@ -58,7 +119,7 @@ struct TapProducts {
 /// As `sum_filter_gradient`, for all the filters.
 inline void sum_depthwise_gradient(Isa /*isa*/, const FilterGradient& gradient, Range rows,
                                    Tap* taps, float* out) {
-  const Index size = depth_of(gradient.sweep);
+  const Index size = depth_of(gradient.sweep) * gradient.filters;
   for (Index i = 0; i < size; i += lanes) store(out + i, Vec{}, size - i);
   sweep_forwards(gradient.sweep, rows, taps,
                  TapProducts{gradient.sweep.in.data, gradient.slope, gradient.filters, out});

@@ -2,6 +2,7 @@
 
 /// One weight of each of up to a vector of filters.
 [[gnu::always_inline]] inline Vec across_filters(const float* from, Index stride, Index count) {
+  if (stride == 1) return load(from, count);
   Vec weights{};
   if (count < lanes) {
     for (int i = 0; i < count; ++i) weights[i] = from[i * stride];
@@ -12,28 +13,37 @@
   return weights;
 }
 
+/// Reads one channel of a vector of filters, with the results `step` apart.
+[[gnu::always_inline]] inline void read_channel(const Planes& in, const float* from, Index count,
+                                                Vec scale, Vec* to, Index step) {
+  for (Index y = 0; y < in.height; ++y) {
+    for (Index x = 0; x < in.width; ++x, to += step)
+      *to = scale *
+            across_filters(from + y * in.row_stride + x * in.pixel_stride, in.image_stride, count);
+  }
+}
+
 /// Packs one vector of filters into a panel that has `vectors` of them.
 inline void pack_vector(const Packing& packing, Index filter, Index count, Vec* out,
                         Index vectors) {
   const Planes in = packing.filters;
   const Vec scale = packing.scales == nullptr ? splat(1) : load(packing.scales + filter, count);
   const Method method = packing.method;
-  const bool by_tiles = method == Method::winograd2 || method == Method::winograd4;
   const Index step = in.channels * vectors;
-  for (Index channel = 0; channel < in.channels; ++channel, out += vectors) {
-    const float* from = in.data + filter * in.image_stride + channel * in.channel_stride;
-    Vec square[9] = {};
-    Vec* to = by_tiles ? square : out;
-    for (Index y = 0; y < in.height; ++y) {
-      for (Index x = 0; x < in.width; ++x, to += by_tiles ? 1 : step) {
-        *to = scale * across_filters(from + y * in.row_stride + x * in.pixel_stride,
-                                     in.image_stride, count);
-      }
+  const float* from = in.data + filter * in.image_stride;
+  Vec square[9] = {};
+  for (Index channel = 0; channel < in.channels;
+       ++channel, out += vectors, from += in.channel_stride) {
+    if (method == Method::direct || method == Method::depthwise) {
+      read_channel(in, from, count, scale, out, step);
+      continue;
     }
-    if (method == Method::winograd2)
+    read_channel(in, from, count, scale, square, 1);
+    if (method == Method::winograd2) {
       transform_square<3, 4, Winograd<2>::spread_filter>(SpacedVectors{square, 1}, out, step);
-    if (method == Method::winograd4)
+    } else {
       transform_square<3, 6, Winograd<4>::spread_filter>(SpacedVectors{square, 1}, out, step);
+    }
   }
 }
 

@@ -6,13 +6,19 @@ inline constexpr Index panel_columns = Index{tile_vectors} * lanes;
 
 inline Index panel_width(Isa /*isa*/) { return panel_columns; }
 
+[[gnu::always_inline]] inline Index packed_depth(Index depth) {
+  return divide_up(depth, cache_line) * cache_line;
+}
+
 /// Part of the right operand, as `vectors` zero-padded vectors for each step of depth.
 struct Panel {
   Range columns;
   Range depth;
   Index vectors;
-  Vec data[panel_depth * tile_vectors];
+  const Vec* data;
 };
+
+using PanelRoom = Vec[panel_depth * tile_vectors];
 
 /// Some rows of the left operand, at the depth of the current panels.
 struct LeftBlock {
@@ -38,8 +44,7 @@ inline LeftBlock left_block(const Matrix& left, Range rows, Range depth, float* 
   return {rows, {scratch, 1, stride}};
 }
 
-inline void pack_rows(const Matrix& right, Panel& panel) {
-  Vec* to = panel.data;
+inline void pack_rows(const Matrix& right, const Panel& panel, Vec* to) {
   for (Index k = panel.depth.begin; k < panel.depth.end; ++k) {
     const float* from = right.data + k * right.row_stride;
     for (Index column = panel.columns.begin; column < panel.columns.end; column += lanes) {
@@ -49,7 +54,8 @@ inline void pack_rows(const Matrix& right, Panel& panel) {
   }
 }
 
-inline void pack_transposed(const Matrix& right, Panel& panel) {
+/// Writes a whole number of `lanes` steps of depth.
+inline void pack_transposed(const Matrix& right, const Panel& panel, Vec* to) {
   const Index vectors = panel.vectors;
   const Index depth = panel.depth.end - panel.depth.begin;
   const Index stride = right.column_stride;
@@ -71,7 +77,7 @@ inline void pack_transposed(const Matrix& right, Panel& panel) {
       }
       transpose(square);
 #pragma GCC unroll 16
-      for (int i = 0; i < lanes; ++i) panel.data[(k + i) * vectors + vector] = square[i];
+      for (int i = 0; i < lanes; ++i) to[(k + i) * vectors + vector] = square[i];
     }
   }
 }
@@ -214,6 +220,16 @@ inline void multiply_by_dots(const Product& p, Range rows, Range columns) {
   }
 }
 
+/// Packs all of a transposed right operand, for `Product::packed`.
+inline void pack_right(Isa /*isa*/, const Product& p, float* out) {
+  for (Index column = 0; column < p.columns; column += panel_columns) {
+    const Range columns{column, smaller(column + panel_columns, p.columns)};
+    pack_transposed(p.right,
+                    {columns, {0, p.depth}, divide_up(columns.end - column, lanes), nullptr},
+                    reinterpret_cast<Vec*>(out + column * packed_depth(p.depth)));
+  }
+}
+
 /// Computes `rows` x `columns` of the product, whose depth must be positive.
 inline void multiply(Isa /*isa*/, const Product& p, Range rows, Range columns, float* scratch) {
   const bool transposed = p.right.column_stride != 1;
@@ -228,7 +244,8 @@ inline void multiply(Isa /*isa*/, const Product& p, Range rows, Range columns, f
   // Panels of even depth, so that the last one is not a sliver.
   const Index depth = divide_up(divide_up(p.depth, divide_up(p.depth, most_depth)), lanes) * lanes;
 
-  Panel panel;
+  PanelRoom room;
+  Panel panel{.columns = {}, .depth = {}, .vectors = 0, .data = room};
   for (Index row = rows.begin; row < rows.end; row += most_rows) {
     for (Index k = 0; k < p.depth; k += depth) {
       panel.depth = {k, smaller(k + depth, p.depth)};
@@ -237,7 +254,12 @@ inline void multiply(Isa /*isa*/, const Product& p, Range rows, Range columns, f
       for (Index column = columns.begin; column < columns.end; column += panel_columns) {
         panel.columns = {column, smaller(column + panel_columns, columns.end)};
         panel.vectors = divide_up(panel.columns.end - column, lanes);
-        transposed ? pack_transposed(p.right, panel) : pack_rows(p.right, panel);
+        if (p.packed != nullptr) {
+          panel.data = reinterpret_cast<const Vec*>(p.packed + column * packed_depth(p.depth)) +
+                       k * panel.vectors;
+        } else {
+          transposed ? pack_transposed(p.right, panel, room) : pack_rows(p.right, panel, room);
+        }
         multiply_panel(p, block, panel);
       }
     }

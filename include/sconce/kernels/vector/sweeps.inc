@@ -22,29 +22,34 @@ template <int Pixels, class Body>
 }
 
 template <class Body>
-[[gnu::noinline]] void visit_stretch(const Body& shared, Stretch stretch, Index pixels,
-                                     Index channels) {
-  const Body body = shared;  // A copy, so that the stores cannot alias it.
+[[gnu::always_inline]] inline void visit_stretch(const Body& body, Stretch stretch, Index pixels,
+                                                 Index channels) {
   for (; pixels >= Body::pixels; pixels -= Body::pixels)
     visit_channels<Body::pixels>(body, stretch, channels);
   for (; pixels > 0; --pixels) visit_channels<1>(body, stretch, channels);
 }
 
+/// Where the first window of `row` starts, which may be outside the image.
+[[gnu::always_inline]] inline Index corner_of(const Sweep& sweep, Index row) {
+  const auto [down, across] = sweep.window;
+  return row / sweep.height * sweep.in.image_stride +
+         (row % sweep.height * down.stride - down.padding) * sweep.in.row_stride -
+         across.padding * sweep.in.pixel_stride;
+}
+
 /// Visits `rows` of the windows, with the taps that fall inside the image. `taps` has room for a
 /// whole window.
 template <class Body>
-void sweep_forwards(const Sweep& sweep, Range rows, Tap* taps, const Body& body) {
+void sweep_forwards(const Sweep& sweep, Range rows, Tap* taps, const Body& shared) {
+  const Body body = shared;  // A copy, so that the stores cannot alias it.
   const Planes in = sweep.in;
   const auto [down, across] = sweep.window;
   const Index step = across.stride * in.pixel_stride;
   const Index last_whole = in.width + across.padding - span_of(across, 1);
   const Index whole_end = last_whole < 0 ? 0 : last_whole / across.stride + 1;
   for (Index row = rows.begin; row < rows.end; ++row) {
-    const Index y = row % sweep.height;
-    const Range lines = taps_inside(down, y, in.height);
-    const Index corner = row / sweep.height * in.image_stride +
-                         (y * down.stride - down.padding) * in.row_stride -
-                         across.padding * in.pixel_stride;
+    const Range lines = taps_inside(down, row % sweep.height, in.height);
+    const Index corner = corner_of(sweep, row);
     for (Index x = 0; x < sweep.width;) {
       const Range columns = taps_inside(across, x, in.width);
       Tap* end = taps;
@@ -65,7 +70,11 @@ void sweep_forwards(const Sweep& sweep, Range rows, Tap* taps, const Body& body)
 inline Tap* list_covering(const WindowAxis& axis, Index place, Tap* taps) {
   for (Index k = 0; k < axis.kernel; ++k) {
     const Index start = place + axis.padding - k * axis.dilation;
-    if (start % axis.stride == 0) *taps++ = {start / axis.stride, k};
+    if (axis.stride == 1) {  // Spares the division.
+      *taps++ = {start, k};
+    } else if (start % axis.stride == 0) {
+      *taps++ = {start / axis.stride, k};
+    }
   }
   return taps;
 }
@@ -98,7 +107,8 @@ struct Covering {
 /// Visits `rows` of the input, with a tap for each window that covers a pixel. The source has
 /// `step` floats for each window. `room` is for three windows' taps.
 template <class Body>
-void sweep_backwards(const Sweep& sweep, Range rows, Index step, Tap* room, const Body& body) {
+void sweep_backwards(const Sweep& sweep, Range rows, Index step, Tap* room, const Body& shared) {
+  const Body body = shared;  // A copy, so that the stores cannot alias it.
   const Planes in = sweep.in;
   const auto [down, across] = sweep.window;
   Tap* const taps = room + down.kernel + across.kernel;

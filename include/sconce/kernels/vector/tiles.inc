@@ -32,7 +32,8 @@ struct PackedPanel {
     const Range own = left.nonzero[row];
     all = {smaller(all.begin, own.begin), all.end > own.end ? all.end : own.end};
   }
-  return all;
+  // In pairs, so that a sum is added up in one order, whichever rows share its tile.
+  return {all.begin / 2 * 2, smaller(divide_up(all.end, 2) * 2, left.depth)};
 }
 
 /// Memory to ask for while tiles are computed: `advance` bytes for each step of depth.
@@ -58,8 +59,19 @@ template <int Rows, int Vectors, bool Whole>
 
     const Range depth = depth_of(left, {first, first + count});
     const Vec* right = panel.data + depth.begin * Vectors;
+    const Index* step = left.steps + depth.begin;
     const Index* const end = left.steps + depth.end;
-    for (const Index* step = left.steps + depth.begin; step < end; ++step, right += Vectors) {
+    if constexpr (Vectors == 1) {
+      // So few sums would each wait for their last addition, so odd steps have sums of their own.
+      Tile<Rows, 1> odd{};
+      for (; step + 1 < end; step += 2, right += 2) {
+        multiply_step(tile.sums, row, step[0], right);
+        multiply_step(odd.sums, row, step[1], right + 1);
+      }
+#pragma GCC unroll 8
+      for (int r = 0; r < Rows; ++r) tile.at(r) += odd.at(r);
+    }
+    for (; step < end; ++step, right += Vectors) {
       __builtin_prefetch(ahead.next, 0, 2);
       ahead.next += ahead.advance;
       multiply_step(tile.sums, row, *step, right);
