@@ -89,7 +89,11 @@ def ncnn_net(net: nn.Module, x: torch.Tensor, folder: Path, threads: int) -> Run
 
     os.chdir(folder)
     torch.jit.trace(net, x[:1]).save("net.pt")
-    subprocess.run([pnnx.EXEC_PATH, "net.pt", f"inputshape={list(x[:1].shape)}".replace(" ", ""), "fp16=0"], check=True, capture_output=True)
+    subprocess.run(
+        [pnnx.EXEC_PATH, "net.pt", f"inputshape={list(x[:1].shape)}".replace(" ", ""), "fp16=0"],
+        check=True,
+        capture_output=True,
+    )
     engine = ncnn.Net()
     engine.opt.num_threads = threads
     engine.opt.use_bf16_storage = engine.opt.use_fp16_storage = False

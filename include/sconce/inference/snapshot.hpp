@@ -119,6 +119,7 @@ class Snapshot {
     const auto convolutions = std::make_shared<plan::CalibratedConvolutions>();
     Snapshot made = *this;
     made.fixed_ = std::make_shared<FixedNetwork>(fixed_->network, convolutions);
+    made.stopwatches_ = std::make_shared<Stopwatches>();
     bool any = false;
     for (auto&& sample : samples) {
       const Tensors inputs = encode(sample);
@@ -127,7 +128,7 @@ class Snapshot {
     }
     if (!any) reject("to_int8: expected samples to calibrate on, got none");
     convolutions->finish_calibration();
-    // Afresh, without the float32 weights that calibration packed.
+    // Afresh, without calibration's timings and the float32 weights that it packed.
     made.fixed_ = std::make_shared<FixedNetwork>(fixed_->network, convolutions);
     made.stopwatches_ = std::make_shared<Stopwatches>();
     return made;

@@ -119,7 +119,8 @@ struct MaxPooling {
   const float* bias = nullptr;
   Activation activation = Activation::none;  ///< One that never falls.
   float* out = nullptr;
-  float* winners = nullptr;  ///< If given, receives each winner's place in its window.
+  /// If given, receives each winner's place in its window, or -1 if the activation stopped it.
+  float* winners = nullptr;
 };
 
 /// Takes the `slope` of each window back to the pixels that it covers.

@@ -79,7 +79,8 @@ class ChannelStep {
     at::Tensor output =
         step.forward(x, finish, recording ? &winners : nullptr, progress.runtime.pool);
     if (recording) {
-      const at::Tensor gate = step.activation_ == Activation::none ? at::Tensor{} : output;
+      const at::Tensor gate =
+          step.activation_ == Activation::none || step.pools_ ? at::Tensor{} : output;
       FusedNode::record<Backward>(output, inputs, {gate, winners}, std::move(step),
                                   progress.runtime.pool);
     }
@@ -176,7 +177,7 @@ class ChannelStep::Backward final : public FusedNode {
 
   TensorList backward(const at::Tensor& gradient, const TensorList& saved) override {
     at::Tensor slope = with_channels_last(gradient, buffers_);
-    if (step_.activation_ != Activation::none) slope = gated(slope, saved[output]);
+    if (saved[output].defined()) slope = gated(slope, saved[output]);
     if (step_.pools_) slope = unpooled(slope, saved[input], saved[winners]);
     TensorList result(num_outputs());
     if (wanted(addend)) result[addend] = slope;

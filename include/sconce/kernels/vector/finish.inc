@@ -96,14 +96,19 @@ struct Tile {
   }
 };
 
-/// Passes `slope` on wherever a ReLU or a ReLU6 let its input through to `output`.
+/// `passed` wherever a ReLU or a ReLU6 let its input through to `output`, and `stopped` elsewhere.
+[[gnu::always_inline]] inline Vec gated(Activation activation, Vec output, Vec passed,
+                                        Vec stopped) {
+  passed = output <= 0 ? stopped : passed;
+  if (activation == Activation::relu6) passed = output >= 6 ? stopped : passed;
+  return passed;
+}
+
 inline void gate(Isa /*isa*/, Activation activation, const float* slope, const float* output,
                  float* out, Range values) {
   for (Index i = values.begin; i < values.end; i += lanes) {
     const Index count = values.end - i;
-    const Vec y = load(output + i, count);
-    Vec passed = y <= 0 ? Vec{} : load(slope + i, count);
-    if (activation == Activation::relu6) passed = y >= 6 ? Vec{} : passed;
-    store(out + i, passed, count);
+    store(out + i, gated(activation, load(output + i, count), load(slope + i, count), Vec{}),
+          count);
   }
 }

@@ -34,8 +34,13 @@ struct LargestTaps {
     const Index channels = job.sweep.in.channels;
     best.activate(job.activation);
     best.write(job.out + at.pixel * channels + channel, channels, Pixels, count);
-    if constexpr (NotesWinners)
-      winners.write(job.winners + at.pixel * channels + channel, channels, Pixels, count);
+    if constexpr (!NotesWinners) return;
+    if (job.activation != Activation::none) {
+#pragma GCC unroll 4
+      for (int p = 0; p < Pixels; ++p)
+        winners.at(p) = gated(job.activation, best.at(p), winners.at(p), splat(-1));
+    }
+    winners.write(job.winners + at.pixel * channels + channel, channels, Pixels, count);
   }
 };
 
