@@ -36,7 +36,7 @@ def answer_of(child: subprocess.Popen[str]) -> list[str]:
     assert child.stdout
     for line in child.stdout:
         if line.startswith("> "):
-            return line.split()[1:]
+            return list(line.split()[1:])
     raise RuntimeError(f"expected an answer from {child.args!r}, got its end")
 
 

@@ -68,7 +68,7 @@ class ChannelStep {
     const bool recording = needs_gradient(inputs);
     // SiLU's gradient cannot be told from its output.
     if (const auto* next = progress.next<Activation>();
-        next != nullptr && !(recording && *next == Activation::silu)) {
+        next != nullptr && (!recording || *next != Activation::silu)) {
       step.activation_ = *next;
       progress.take();
     }
@@ -99,7 +99,7 @@ class ChannelStep {
   [[nodiscard]] bool has_norm() const { return !affine_.scale.empty(); }
 
   void take_pool(Progress& progress, const at::Tensor& x) {
-    const MaxPool* pool = progress.next<MaxPool>();
+    const auto* pool = progress.next<MaxPool>();
     if (pool == nullptr) return;
     const auto suits = [](const kernels::WindowAxis& axis, std::int64_t size) {
       // It bounds the table of a window's taps.

@@ -13,6 +13,10 @@
 #include <utility>
 #include <vector>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 namespace sconce::plan::onednn {
 
 struct Operators {
@@ -42,8 +46,17 @@ inline bool has_int8() {
 /// Whether the processor multiplies and adds bytes in one instruction, as VNNI does.
 inline bool has_int8_instructions() {
 #if defined(__x86_64__)
-  static const bool found =
-      __builtin_cpu_supports("avx512vnni") != 0 || __builtin_cpu_supports("avxvnni") != 0;
+  // Through cpuid, as older compilers have no name for AVX-VNNI.
+  static const bool found = [] {
+    const auto has_bit = [](unsigned subleaf, std::size_t word, unsigned bit) {
+      unsigned words[4] = {};
+      __get_cpuid_count(7, subleaf, words, words + 1, words + 2, words + 3);
+      return (words[word] >> bit & 1U) != 0;
+    };
+    const bool avx512_vnni = has_bit(0, 2, 11);
+    const bool avx_vnni = has_bit(1, 0, 4);
+    return avx512_vnni || avx_vnni;
+  }();
   return found;
 #else
   return true;

@@ -5,8 +5,9 @@
   constexpr int group = 4;
   constexpr float log2_e = std::numbers::log2e_v<float>;
   // 2^t for |t| <= 1/2, through Chebyshev's points; it is off by less than 3e-7.
-  constexpr float terms[] = {0.00133908634F, 0.00967603192F, 0.0555035711F,
-                             0.240221075F,   0.693147188F,   1.00000008F};
+  constexpr float terms[] = {
+      0.00133908634F, 0.00967603192F, 0.0555035711F, 0.240221075F, std::numbers::ln2_v<float>,
+      1.00000008F};
   for (const Vec* end = values + count; values < end; values += group) {
     Vec rest[group];
     Vec power[group];
