@@ -43,7 +43,8 @@ void serve(const Work& work, const std::string& number, const std::filesystem::p
   std::cout << "> ready\n" << std::flush;
   for (double wanted = 0; std::cin >> wanted;) {
     std::vector<double> times;
-    for (double spent = 0; spent < wanted; spent += times.back()) times.push_back(seconds_of(run));
+    double spent = 0;
+    while (spent < wanted) spent += times.emplace_back(seconds_of(run));
     std::sort(times.begin(), times.end());
     std::cout << "> " << times[times.size() / 2] << ' ' << own_peak_megabytes() << '\n'
               << std::flush;

@@ -130,8 +130,8 @@ TEST_CASE("int8 stays within a point of a trained model's accuracy") {
   CHECK(accuracy(exact) > 0.75);
   CHECK(accuracy(rounded) > accuracy(exact) - 0.01);
   CHECK_CLOSE(rounded.predict(images), exact.predict(images), 0.05);
-  const std::size_t expected = plan::onednn::has_int8_instructions() ? 5 : 4;
-  CHECK(count_of(rounded.plan(images), "[int8]") == (plan::onednn::has_int8() ? expected : 0));
+
+  CHECK(count_of(rounded.plan(images), "[int8]") == (plan::onednn::has_int8() ? 5 : 0));
   CHECK(count_of(exact.plan(images), "int8") == 0);
 }
 
@@ -149,6 +149,15 @@ TEST_CASE("int8 does not overflow on the largest weights and inputs, and passes 
 }
 
 TEST_SUITE_END();
+
+TEST_CASE("without VNNI, int8 leaves to Winograd's method the layers that it does faster") {
+  Model model{"m", conv_norm(64)};
+  const HostArray x = ones({1, 64, 28, 28});
+  model.initialize(x.shape());
+  const bool in_int8 = plan::onednn::has_int8() && plan::onednn::has_int8_instructions();
+  CHECK(count_of(Predictor{model}.to_int8(std::array{x}).plan(x),
+                 in_int8 ? "[int8]" : "[Winograd 4x4]") == 1);
+}
 
 TEST_CASE("int8 refuses what it cannot calibrate") {
   const Model<> model = residual_net();

@@ -23,6 +23,7 @@ TEST_CASE("a predictor is a snapshot that outlives its model and changes nothing
   const Predictor predictor{*model};
   const at::Tensor input = torch::randn({3, 2, 40, 40});
   const at::Tensor original = input.clone();
+  const torch::NoGradGuard same_steps;
   const HostArray expected = model->forward(wrap(input));
   model->parameter("1.weight").tensor().detach().zero_();
   model.reset();
