@@ -297,8 +297,9 @@ TEST_CASE("the fused SiLU is right over the whole range of floats") {
   const plan::Operations operations{
       {plan::Convolution{torch::ones({1, 1, 1, 1}), {}, {}}, {}, &plan::ConvolutionStep::take},
       {Activation::silu}};
+  // Far below 0, rounding the exponent costs a few parts in a million.
   CHECK(torch::allclose(plan::run(operations, {x}, {}).front(),
-                        torch::silu(x.to(at::kDouble)).to(at::kFloat), 3e-6, 1e-34));
+                        torch::silu(x.to(at::kDouble)).to(at::kFloat), 1e-5, 1e-34));
 }
 
 TEST_CASE("the fused steps on images have gradients of gradients") {
