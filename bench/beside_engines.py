@@ -90,9 +90,10 @@ def measure(bench: str, work: Work, folder: Path) -> Row:
 
 def publish(rows: list[Row]) -> None:
     page = HERE.parent / "docs/performance.md"
+    chart = "![The table's ratios as bars](performance.svg)\n\n"
     table = "\n".join([HEADER, *map(str, rows)]) + "\n"
-    old_table = re.escape(HEADER.splitlines()[0]) + r"\n(\|.*\n)*"
-    page.write_text(re.sub(old_table, table, page.read_text("utf-8")), "utf-8")
+    old = rf"({re.escape(chart)})?\| Work \| Sconce \| Plain LibTorch \|.*\n(\|.*\n)*"
+    page.write_text(re.sub(old, chart + table, page.read_text("utf-8")), "utf-8")
     draw_chart(rows, page.with_suffix(".svg"))
 
 
