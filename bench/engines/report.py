@@ -10,6 +10,7 @@ from engines.contest import Contestant
 
 PEERS = ["PyTorch", "torch.compile", "ONNX Runtime", "OpenVINO", "ncnn", "ultralytics"]
 SIDES = ["Plain LibTorch", "Tuned LibTorch", *PEERS]
+UNITS = [(1.0, "s"), (1e3, "ms"), (1e6, "µs"), (1e9, "ns")]
 HEADER = (
     f"| Work | Sconce | {' | '.join(SIDES)} | Peak MB, Sconce / tuned |\n"
     + "|---" * (len(SIDES) + 3)
@@ -29,7 +30,8 @@ class Row:
     def __str__(self) -> str:
         own, tuned = self.best["Sconce"], self.best["Tuned LibTorch"]
         seconds = own.seconds / self.steps
-        time = f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
+        scale, unit = next(u for u in UNITS if seconds * u[0] >= 0.9995)
+        time = f"{seconds * scale:.3g} {unit}"
         ratios = [f"{self.ratio(side):.2f}x" if side in self.best else "" for side in SIDES]
         memory = f"{own.megabytes:.0f} / {tuned.megabytes:.0f}"
         return f"| {' | '.join([self.title, time, *ratios, memory])} |"
