@@ -3,6 +3,7 @@
 // All use of LibTorch's private oneDNN operators stands here. They are looked up by name, so a
 // LibTorch that lacks them still compiles.
 
+#include <ATen/Context.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 
