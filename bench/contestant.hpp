@@ -41,8 +41,8 @@ inline double own_peak_megabytes() {
   return kibibytes * 1024 / 1e6;
 }
 
-/// Answers beside_engines.py. With no `number`, it writes the work's materials to `folder`, and
-/// lists the contestants. Otherwise it is that contestant.
+/// Answers beside_engines.py. With "list" for `number`, it writes the work's materials to `folder`,
+/// and lists the contestants. Otherwise it is that contestant.
 void serve(const Work& work, const std::string& number, const std::filesystem::path& folder);
 
 }  // namespace bench

@@ -53,7 +53,9 @@ std::vector<Run> prepare_and_check(const Work& work, const std::vector<Contestan
     at::manual_seed(4);
     const at::Tensor result = runs.back()().detach().to(at::kDouble, false, /*copy=*/true);
     if (!expected.defined()) expected = result;
-    const auto gap = result.sub(expected).abs().max().div(expected.abs().max()).item<double>();
+    // A ReLU can leave nothing but zeros.
+    const at::Tensor scale = expected.abs().max().clamp_min(1e-30);
+    const auto gap = result.sub(expected).abs().max().div(scale).item<double>();
     if (result.sizes() != expected.sizes() || !(gap <= work.tolerance)) {
       throw std::runtime_error(work.name + ": the " + contestant.side + " result differs by " +
                                std::to_string(gap));

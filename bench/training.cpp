@@ -170,7 +170,7 @@ void add_training(Works& works) {
   const auto add_steps = [&](const std::string& name, const Network& network, const Source& source,
                              std::int64_t batch) {
     works.push_back(epoch("train/" + name + '/' + std::to_string(batch), network, source, batch));
-    works.back().tolerance = 0.15;  // The first steps are erratic.
+    works.back().tolerance = name == "cnn" ? 0.1 : 0.15;  // The first steps are erratic.
   };
   add_steps("lenet", lenet(), some_images, 64);
   add_steps("cnn", small_cnn(), some_images, 64);

@@ -31,6 +31,7 @@ unit_sources = {
     'nn/layers_test.cpp',
     'nn/sequence_test.cpp',
     'plan/fused_test.cpp',
+    'plan/sequences_test.cpp',
     'plan/windows_test.cpp',
     'training/checkpoint_test.cpp',
     'training/listener_test.cpp',

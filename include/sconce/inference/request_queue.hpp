@@ -121,7 +121,7 @@ class RequestQueue {
       {
         // A second thread would have to take its turn among the callers that poll.
         std::optional<OneThread> serial;
-        if (batch.size() > 1 && last_run_.load() < quick / 2) serial.emplace();
+        if (batch.size() > 1 && last_run_.load() < quick) serial.emplace();
         snapshot_.run_all({batch.begin(), batch.end()});
       }
       last_run_ = Clock::now() - start;
@@ -131,7 +131,7 @@ class RequestQueue {
       for (const QueuedRequest* request : batch) present += weight(*request);
       // Callers that poll have nearly all had a turn when this thread next has one, and waiting for
       // the last would cost another round.
-      if (last_run_.load() < quick / 2) present = (present + 1) / 2;
+      if (last_run_.load() < quick) present = (present + 1) / 2;
       expected_rows_ = std::min(present, options_.most_rows);
       for (std::size_t i = 0; i < batch.size(); ++i) {
         std::atomic<unsigned>& bell = *batch[i]->bell;

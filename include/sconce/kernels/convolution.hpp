@@ -27,7 +27,7 @@ inline bool uses_tiles(Method method) {
 }
 
 inline Index tiles_of(const Sweep& sweep, Index side) {
-  return sweep.in.count * units_in(sweep.height, side) * units_in(sweep.width, side);
+  return sweep.in.count * divide_up(sweep.height, side) * divide_up(sweep.width, side);
 }
 
 /// How many packed weights there are for each filter and channel.
@@ -36,7 +36,7 @@ inline Index points_of(Method method, Index taps) {
 }
 
 inline Index packed_size(const Planes& filters, Method method) {
-  return units_in(filters.count, cache_line) * cache_line * filters.channels *
+  return divide_up(filters.count, cache_line) * cache_line * filters.channels *
          points_of(method, filters.height * filters.width);
 }
 
@@ -83,12 +83,12 @@ struct Division {
       : places{place_count}, filters{filter_count} {
     constexpr Index least_multiplications = 150'000;
     const Index parts = part_count(multiplications, least_multiplications);
-    const Index panels = units_in(filters, panel_width());
+    const Index panels = divide_up(filters, panel_width());
     double least = 2;
     for (Index across = 1; across <= std::min(parts, panels); ++across) {
       const Index down = std::min(parts / across, places);
       const double largest_share =
-          static_cast<double>(units_in(places, down) * units_in(panels, across)) /
+          static_cast<double>(divide_up(places, down) * divide_up(panels, across)) /
           static_cast<double>(places * panels);
       const double cost = largest_share * ((weights_are_larger ? down : across) > 1 ? 1.15 : 1);
       if (cost >= least) continue;
@@ -110,7 +110,7 @@ struct Division {
 /// The size of each of the fewest equal batches that cover `range`, with at most `most` in each.
 inline Index even_batch(Range range, Index most) {
   const Index count = range.end - range.begin;
-  return units_in(count, units_in(count, most));
+  return divide_up(count, divide_up(count, most));
 }
 
 /// For as many of `rows` as have their input in the second-level cache together.
@@ -123,7 +123,7 @@ inline Workspace band_workspace(const Sweep& sweep, Range rows) {
   const Index least = portable::is_padded(sweep)
                           ? 3 * (portable::span_of(window.down, 1) - 1) / window.down.stride
                           : 1;
-  const Index batch = even_batch(rows, std::max(units_in(pixels, sweep.width), least));
+  const Index batch = even_batch(rows, std::max(divide_up(pixels, sweep.width), least));
   return {batch, thread_scratch<float>(portable::staging_size(sweep, batch) + cache_line),
           thread_scratch<Index>(portable::depth_of(sweep) + batch * sweep.width),
           thread_scratch<Range>(batch * sweep.width)};
@@ -140,7 +140,7 @@ inline bool convolve_by_tiles(const Convolution& conv, Index side) {
   std::atomic<bool> finite = true;
   Division{tiles, conv.filters, tiles * weights, tiles < 2 * conv.filters / 5}.run(
       [&](auto isa, Range some, Range filters) {
-        const Index batch = std::min(units_in(even_batch(some, most_tiles), 2) * 2, most_tiles);
+        const Index batch = std::min(divide_up(even_batch(some, most_tiles), 2) * 2, most_tiles);
         const Workspace space{batch,
                               thread_scratch<float>(winograd_size(isa, side, channels, batch)),
                               thread_scratch<Index>(channels + batch)};

@@ -56,7 +56,7 @@ inline Index part_count(Index work, Index least) {
   return std::min<Index>(work / least, at::get_num_threads());
 }
 
-inline Index units_in(Index size, Index unit) { return (size + unit - 1) / unit; }
+using portable::divide_up;
 
 /// How many columns of a product are packed together.
 inline Index panel_width() {
@@ -67,7 +67,7 @@ inline Index panel_width() {
 
 /// The `part`th of `parts` near-equal pieces of [0, size), cut at multiples of `unit`.
 inline Range share(Index size, Index part, Index parts, Index unit = 1) {
-  const Index units = units_in(size, unit);
+  const Index units = divide_up(size, unit);
   const auto cut = [&](Index at) { return std::min(units * at / parts * unit, size); };
   return {cut(part), cut(part + 1)};
 }

@@ -7,6 +7,7 @@
 #include <numbers>
 #include <sconce/kernels/arguments.hpp>
 #include <sconce/kernels/image_arguments.hpp>
+#include <sconce/kernels/sequence_arguments.hpp>
 #include <sconce/kernels/window_arguments.hpp>
 #include <utility>
 

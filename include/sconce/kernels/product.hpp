@@ -23,8 +23,9 @@ inline void multiply(const Product& product) {
   const Index rows = product.rows;
   const Index columns = product.columns;
   // A product of few rows is bound by reading its right operand, as if it had a tile's worth.
+  // Storing a sum takes as long as some steps of depth.
   const Index parts =
-      part_count(std::max<Index>(rows, 6) * columns * product.depth, least_multiplications);
+      part_count(std::max<Index>(rows, 6) * columns * (product.depth + 24), least_multiplications);
 
   // Threads share the smaller operand. An output larger than both is a weight's gradient: cutting
   // it by rows leaves each piece with the thread that will update those weights.

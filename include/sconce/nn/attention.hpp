@@ -1,7 +1,5 @@
 #pragma once
 
-#include <ATen/ops/scaled_dot_product_attention.h>
-
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -9,6 +7,7 @@
 #include <optional>
 #include <sconce/nn/layer.hpp>
 #include <sconce/nn/linear.hpp>
+#include <sconce/plan/attention.hpp>
 
 namespace sconce {
 
@@ -54,8 +53,7 @@ class MultiHeadAttention : public detail::ListLayer<MultiHeadAttention> {
     return options;
   }
 
-  /// Query, key and value as (B, heads, steps, size / heads). Those from one source take one
-  /// product.
+  /// The query, the key and the value. Those from one source take one product.
   [[nodiscard]] detail::Tensors project(const std::array<at::Tensor, 3>& sources,
                                         const detail::Pass& pass) const {
     const at::Tensor& weight = pass.values(weight_, &label());
@@ -75,10 +73,7 @@ class MultiHeadAttention : public detail::ListLayer<MultiHeadAttention> {
       plan::DenseChain product;
       product.add({rows(weight), rows(bias), &label()});
       const at::Tensor joined = std::move(product).run({sources[first]}, pass.runtime);
-      for (const at::Tensor& part :
-           joined.unflatten(2, {count, options_.heads, options_.size / options_.heads}).unbind(2)) {
-        projected.push_back(part.transpose(1, 2));
-      }
+      for (at::Tensor& part : joined.split(options_.size, 2)) projected.push_back(std::move(part));
     }
     return projected;
   }
@@ -130,12 +125,16 @@ class MultiHeadAttention : public detail::ListLayer<MultiHeadAttention> {
     if (inputs.size() % 2 == 0 && !pass.initializing()) {
       mask = full_mask(inputs.back(), {query.size(0), options_.heads, query.size(1), key.size(1)});
     }
-    const detail::Tensors heads = project(sources, pass);
-    if (mask && mask->is_floating_point()) mask = mask->to(heads[0].scalar_type());
-    const at::Tensor attended = at::scaled_dot_product_attention(
-        heads[0], heads[1], heads[2], mask, pass.training() ? options_.dropout : 0,
-        options_.causal && !mask);
-    return {out_.run(attended.transpose(1, 2).flatten(2), pass)};
+    const detail::Tensors parts = project(sources, pass);
+    if (mask && mask->is_floating_point()) mask = mask->to(parts[0].scalar_type());
+    const plan::Attention attention{.query = parts[0],
+                                    .key = parts[1],
+                                    .value = parts[2],
+                                    .heads = options_.heads,
+                                    .mask = mask,
+                                    .dropout = pass.training() ? options_.dropout : 0,
+                                    .causal = options_.causal && !mask};
+    return {out_.run(plan::attend(attention, pass.runtime), pass)};
   }
 
   AttentionOptions options_;

@@ -51,12 +51,8 @@ class Convolution : public Layer<Convolution<Kind, Rank>> {
 
   template <Device D>
   void lower(const Pass& pass, plan::Operations& operations) const {
-    const auto& o = options_;
-    plan::Convolution meaning{
-        pass.values(weight_, &this->label()), pass.values(bias_),
-        plan::window_of(o.kernel.sizes(), o.stride.sizes(), o.padding.sizes(), o.dilation.sizes()),
-        o.groups};
-    operations.push_back(this->described(std::move(meaning), &plan::ConvolutionStep::take, pass));
+    operations.push_back(this->described(meaning(pass.values(weight_, &this->label()), pass),
+                                         &plan::ConvolutionStep::take, pass));
   }
 
  private:
@@ -94,18 +90,19 @@ class Convolution : public Layer<Convolution<Kind, Rank>> {
     return Shape{c10::IntArrayRef{sizes}};
   }
 
+  [[nodiscard]] plan::Convolution meaning(const at::Tensor& weight, const Pass& pass) const {
+    const auto& o = options_;
+    return {
+        weight, pass.values(bias_),
+        plan::window_of(o.kernel.sizes(), o.stride.sizes(), o.padding.sizes(), o.dilation.sizes()),
+        o.groups};
+  }
+
   /// On a CPU, convolutions and the pooling after them run much faster with channels innermost.
-  /// For a tiny or a transposed one, the copy costs more than that saves.
+  /// For a tiny one, the copy costs more than that saves.
   [[nodiscard]] at::Tensor in_fast_layout(const at::Tensor& input) const {
     constexpr std::int64_t tiny = 8192;
-    // oneDNN's AVX2 gradient of a strided 1x1 convolution can hang on a few innermost channels.
-    if (Rank == 2 && input.is_cpu() && input.size(1) < 8 &&
-        options_.kernel.sizes() == Extent<Rank>{1}.sizes() &&
-        options_.stride.sizes() != Extent<Rank>{1}.sizes()) {
-      return input.contiguous();
-    }
-    const bool pays =
-        Rank == 2 && !transposed && input.is_cpu() && input.numel() * options_.filters > tiny;
+    const bool pays = input.is_cpu() && input.numel() * options_.filters > tiny;
     return pays ? input.to(c10::MemoryFormat::ChannelsLast) : input;
   }
 
@@ -119,10 +116,11 @@ class Convolution : public Layer<Convolution<Kind, Rank>> {
     const std::int64_t channels = transposed ? weight.size(0) : weight.size(1) * groups;
     if (input.size(1) != channels) this->expected(input, channels, " input channels");
     check_precision(this->label(), input, weight);
-    return at::convolution(in_fast_layout(input), weight, pass.values(bias_),
-                           options_.stride.sizes(), options_.padding.sizes(),
-                           options_.dilation.sizes(), transposed, options_.output_padding.sizes(),
-                           groups);
+    if (Rank == 2 && !transposed)
+      return plan::reference(meaning(weight, pass), in_fast_layout(input));
+    return at::convolution(input, weight, pass.values(bias_), options_.stride.sizes(),
+                           options_.padding.sizes(), options_.dilation.sizes(), transposed,
+                           options_.output_padding.sizes(), groups);
   }
 
   ConvOptions<Rank> options_;

@@ -44,14 +44,20 @@ class Layer : public LayerBase {
 
   /// For layers made of layers.
   [[nodiscard]] at::Tensor run(const at::Tensor& input, const Pass& pass) const {
+    if (!Lowerable<Derived> || pass.initializing()) return run_plainly(input, pass);
+    plan::Operations operations;
+    append_to(operations, pass);
+    return plan::run(operations, {input}, pass.runtime).front();
+  }
+
+  /// For layers that run several layers as one plan.
+  void append_to(plan::Operations& operations, const Pass& pass) const {
     if constexpr (Lowerable<Derived>) {
-      if (!pass.initializing()) {
-        plan::Operations operations;
-        static_cast<const Derived&>(*this).template lower<Cpu>(pass, operations);
-        return plan::run(operations, {input}, pass.runtime).front();
-      }
+      // The dry run has no weights to describe yet.
+      if (!pass.initializing())
+        return static_cast<const Derived&>(*this).template lower<Cpu>(pass, operations);
     }
-    return run_plainly(input, pass);
+    operations.push_back(described(plan::Opaque{}, nullptr, pass));
   }
 
  private:

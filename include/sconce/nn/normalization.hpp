@@ -1,7 +1,6 @@
 #pragma once
 
 #include <ATen/ops/group_norm.h>
-#include <ATen/ops/layer_norm.h>
 #include <ATen/ops/rms_norm.h>
 
 #include <cstddef>
@@ -9,6 +8,7 @@
 #include <limits>
 #include <sconce/nn/affine.hpp>
 #include <sconce/nn/layer.hpp>
+#include <sconce/plan/layer_norm.hpp>
 #include <vector>
 
 namespace sconce {
@@ -37,12 +37,19 @@ class LayerNorm : public detail::Layer<LayerNorm> {
   }
   void visit(Visitor& visitor) { affine_.visit(visitor); }
 
+  /// For layers made of layers: the norm of the sum of two arrays of one shape.
+  [[nodiscard]] at::Tensor run_on_sum(const at::Tensor& input, const at::Tensor& addend,
+                                      const detail::Pass& pass) const {
+    return observed(input, pass, [&] { return compute(input, pass, addend); });
+  }
+
  private:
   friend Layer;
 
-  [[nodiscard]] at::Tensor compute(const at::Tensor& input, const detail::Pass& pass) const {
+  [[nodiscard]] at::Tensor compute(const at::Tensor& input, const detail::Pass& pass,
+                                   const at::Tensor& addend = {}) const {
     const auto [sizes, weight, bias] = affine_.values(label(), input, -options_.axes, pass);
-    return at::layer_norm(input, sizes, weight, bias, options_.epsilon);
+    return plan::normalize({input, addend, weight, bias, sizes, options_.epsilon}, pass.runtime);
   }
 
   LayerNormOptions options_;

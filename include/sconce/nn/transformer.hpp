@@ -9,6 +9,7 @@
 #include <sconce/nn/dropout.hpp>
 #include <sconce/nn/linear.hpp>
 #include <sconce/nn/normalization.hpp>
+#include <sconce/plan/reference.hpp>
 #include <utility>
 #include <vector>
 
@@ -73,6 +74,18 @@ class TransformerLayer : public ListLayer<TransformerLayer<Kind>> {
   friend Base;
   static constexpr bool decodes = Kind == Side::decoder;
 
+  [[nodiscard]] at::Tensor feed_forward(const at::Tensor& x, const Pass& pass) const {
+    const auto gelu = [](const Tensors& wide) { return Tensors{at::gelu(wide.front())}; };
+    plan::Operations operations;
+    expand_.append_to(operations, pass);
+    operations.push_back(options_.activation == TransformerActivation::relu
+                             ? plan::operation_of(plan::Activation::relu)
+                             : plan::Operation{plan::Opaque{}, gelu, nullptr, "Gelu"});
+    dropout_.append_to(operations, pass);
+    contract_.append_to(operations, pass);
+    return plan::run(operations, {x}, pass.runtime).front();
+  }
+
   [[nodiscard]] Tensors compute(const Tensors& inputs, const Pass& pass) const {
     const std::size_t required = decodes ? 2 : 1;
     if (inputs.size() < required || inputs.size() > 2 * required) {
@@ -90,7 +103,7 @@ class TransformerLayer : public ListLayer<TransformerLayer<Kind>> {
     auto norm = norms_.begin();
     const auto residual = [&](const auto& part) {
       x = options_.norm_first ? x.add(dropout_.run(part(norm->run(x, pass)), pass))
-                              : norm->run(x.add(dropout_.run(part(x), pass)), pass);
+                              : norm->run_on_sum(x, dropout_.run(part(x), pass), pass);
       ++norm;
     };
 
@@ -100,11 +113,7 @@ class TransformerLayer : public ListLayer<TransformerLayer<Kind>> {
         return attend(cross, {y, inputs[1], inputs[1]}, 2);
       });
     }
-    residual([&](const at::Tensor& y) {
-      const at::Tensor wide = expand_.run(y, pass);
-      const bool is_relu = options_.activation == TransformerActivation::relu;
-      return contract_.run(dropout_.run(is_relu ? wide.relu() : at::gelu(wide), pass), pass);
-    });
+    residual([&](const at::Tensor& y) { return feed_forward(y, pass); });
     return {x};
   }
 

@@ -18,9 +18,9 @@ inline std::vector<double> channel_totals(const at::Tensor& a, const at::Tensor&
   constexpr std::int64_t run = 256;
   const std::int64_t channels = a.size(1);
   const std::int64_t pixels = a.numel() / channels;
-  const std::int64_t runs = kernels::units_in(pixels, run);
+  const std::int64_t runs = kernels::divide_up(pixels, run);
   const std::int64_t stride =
-      kernels::units_in(channels, kernels::cache_line) * kernels::cache_line;
+      kernels::divide_up(channels, kernels::cache_line) * kernels::cache_line;
   const at::Tensor partial = pool.empty({runs, 2, stride});
   const kernels::ChannelSums sums{read(a),  read(b), centre,         pixels,
                                   channels, run,     write(partial), stride};

@@ -47,7 +47,7 @@ class ChannelStep {
   /// Takes those of the four that come next, in that order. An addition and pooling exclude each
   /// other.
   static void take(Progress& progress) {
-    if (!progress.runtime.fused || progress.values.size() != 1) return;
+    if (progress.values.size() != 1) return;
     const at::Tensor x = progress.values[0];
     if (!suits_image_kernels(x) || !has_channels_last(x)) return;
     const Operation* first = progress.rest.data();

@@ -24,9 +24,7 @@ class ConvolutionBackward final : public FusedNode {
   enum Saved : std::uint8_t { input, weight, bias, as_read };
 
   at::Tensor reference(const TensorList& saved) override {
-    // As planes, because oneDNN can hang on the gradient of a few innermost channels.
-    return plan::reference(Convolution{saved[weight], saved[bias], window_, groups_},
-                           saved[input].contiguous());
+    return plan::reference(Convolution{saved[weight], saved[bias], window_, groups_}, saved[input]);
   }
 
   TensorList backward(const at::Tensor& gradient, const TensorList& saved) override {
@@ -128,7 +126,7 @@ class ConvolutionBackward final : public FusedNode {
     constexpr std::int64_t cached_floats = 1 << 18;
     const std::int64_t each = sweep.height * sweep.width * values.count;
     const std::int64_t batch = kernels::even_batch(
-        {0, slope.size(0)}, kernels::units_in(std::max(cached_floats, filters.numel()), each));
+        {0, slope.size(0)}, kernels::divide_up(std::max(cached_floats, filters.numel()), each));
     const at::Tensor windows = pool_.empty({batch, each});
     kernels::Planes slopes = planes_of(slope);
     for (std::int64_t first = 0; first < slope.size(0); first += batch) {

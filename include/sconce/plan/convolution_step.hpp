@@ -61,7 +61,7 @@ class ConvolutionStep {
  public:
   static void take(Progress& progress) {
     const Convolution& conv = *progress.next<Convolution>();
-    if (!progress.runtime.fused || progress.values.size() != 1) return;
+    if (progress.values.size() != 1) return;
     const at::Tensor& x = progress.values[0];
     if (!(progress.bytes || suits_image_kernels(x)) || !suits(conv, x.sizes())) return;
     progress.take();

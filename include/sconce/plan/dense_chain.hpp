@@ -39,10 +39,6 @@ class DenseChain {
       } else {
         break;
       }
-      if (!progress.runtime.fused) {
-        progress.take();
-        break;
-      }
     }
     at::Tensor output = std::move(chain).run(progress.values, progress.runtime);
     progress.finish({std::move(output)}, {});

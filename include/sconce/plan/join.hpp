@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ATen/ops/cat.h>
+#include <c10/util/SmallVector.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -21,14 +22,15 @@ inline at::Tensor join(at::TensorList parts, std::int64_t axis, const Runtime& r
     return at::cat(parts, axis);
   }
   ImageSizes sizes{parts[0].size(0), 0, parts[0].size(2), parts[0].size(3)};
-  for (const at::Tensor& part : parts) sizes[1] += part.size(1);
+  c10::SmallVector<kernels::Planes, 8> planes;
+  for (const at::Tensor& part : parts) sizes[1] += planes.emplace_back(planes_of(part)).channels;
   at::Tensor out = empty_images(runtime.pool, sizes);
   kernels::run_rows(sizes[0] * sizes[2], sizes[1] * sizes[3], [&](auto isa, kernels::Range rows) {
     for (std::int64_t row = rows.begin; row < rows.end; ++row) {
       float* to = write(out);
-      for (const at::Tensor& part : parts) {
-        copy_pixels(isa, planes_of(part), row, to, sizes[1]);
-        to += part.size(1);
+      for (const kernels::Planes& part : planes) {
+        copy_pixels(isa, part, row, to, sizes[1]);
+        to += part.channels;
       }
     }
   });

@@ -20,7 +20,8 @@ inline at::Tensor in_layout(const at::Tensor& x, c10::MemoryFormat layout,
   at::Tensor out = to_planes ? pool.empty(x.sizes()) : empty_images(pool, x.sizes());
   const kernels::Transposition job{read(x), write(out), x.size(1), x.size(2) * x.size(3),
                                    to_planes};
-  const std::int64_t blocks = x.size(0) * kernels::units_in(job.pixels, kernels::transposed_pixels);
+  const std::int64_t blocks =
+      x.size(0) * kernels::divide_up(job.pixels, kernels::transposed_pixels);
   kernels::run_rows(blocks, x.numel() / blocks / 2,
                     [&](auto isa, kernels::Range some) { transpose_images(isa, job, some); });
   return out;

@@ -25,8 +25,12 @@ inline at::Tensor reference(Activation activation, const at::Tensor& x) {
 
 inline at::Tensor reference(const Convolution& conv, const at::Tensor& x) {
   const auto& [down, across] = conv.window;
-  return at::conv2d(x, conv.weight, conv.bias, {down.stride, across.stride},
-                    {down.padding, across.padding}, {down.dilation, across.dilation}, conv.groups);
+  // oneDNN's AVX2 gradient of a strided 1x1 convolution can hang on a few innermost channels.
+  const bool could_hang = x.is_cpu() && conv.weight.size(1) < 8 &&
+                          down.kernel * across.kernel == 1 && down.stride * across.stride > 1;
+  return at::conv2d(could_hang ? x.contiguous() : x, conv.weight, conv.bias,
+                    {down.stride, across.stride}, {down.padding, across.padding},
+                    {down.dilation, across.dilation}, conv.groups);
 }
 
 inline at::Tensor reference(const Norm& norm, const at::Tensor& x) {

@@ -67,7 +67,7 @@ class Progress {
     const Operation& operation = rest.front();
     if (next<Fork>() != nullptr || next<Exchange>() != nullptr) return branch();
     if (next<Convolution>() == nullptr) decode();
-    if (operation.step != nullptr) operation.step(*this);
+    if (runtime.fused && operation.step != nullptr) operation.step(*this);
     if (rest.data() != &operation) return;
 
     decode();

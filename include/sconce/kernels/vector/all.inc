@@ -3,18 +3,21 @@
 
 struct Isa {};
 
+// Each group stands on those before it.
 #include <sconce/kernels/vector/operations.inc>
-// The rest stand on the operations.
+// Steps on a few vectors
+#include <sconce/kernels/vector/finish.inc>
+#include <sconce/kernels/vector/softmax.inc>
+#include <sconce/kernels/vector/update_rules.inc>
+// Plain loops
 #include <sconce/kernels/vector/classification.inc>
 #include <sconce/kernels/vector/image.inc>
 #include <sconce/kernels/vector/layout.inc>
 #include <sconce/kernels/vector/pixels.inc>
 #include <sconce/kernels/vector/product.inc>
-#include <sconce/kernels/vector/update_rules.inc>
-// The loop stands on the rules.
 #include <sconce/kernels/vector/update.inc>
-// Each group of what follows stands on those before it.
-#include <sconce/kernels/vector/finish.inc>
+// Users of products
+#include <sconce/kernels/vector/sequences.inc>
 #include <sconce/kernels/vector/tiles.inc>
 // Windows
 #include <sconce/kernels/vector/convolution.inc>

@@ -1,24 +1,10 @@
 inline void cross_entropy(Isa /*isa*/, const CrossEntropy& job, Range rows) {
-  constexpr float lowest = -__builtin_inff();
   const Index classes = job.input.classes;
   for (Index row = rows.begin; row < rows.end; ++row) {
     const float* scores = job.input.scores + row * classes;
     float* gradient = job.gradient == nullptr ? nullptr : job.gradient + row * classes;
 
-    Vec peaks = splat(lowest);
-    for (Index i = 0; i < classes; i += lanes) {
-      peaks = larger(padded(load(scores + i, classes - i), classes - i, lowest), peaks);
-    }
-    const float peak = lane_max(peaks);
-
-    Vec sums{};
-    for (Index i = 0; i < classes; i += lanes) {
-      const Index count = classes - i;
-      const Vec powers = exp_of_negative(padded(load(scores + i, count) - peak, count, lowest));
-      sums += powers;
-      if (gradient != nullptr) store(gradient + i, powers, count);
-    }
-    const float sum = lane_sum(sums);
+    const auto [peak, sum] = exponentiate(scores, classes, 1, gradient);
     const Index label = job.input.labels[row];
     job.losses[row] = __builtin_logf(sum) - (scores[label] - peak);
 

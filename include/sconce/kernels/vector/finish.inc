@@ -71,6 +71,13 @@ struct Tile {
     }
   }
 
+  /// Becomes 0 wherever a ReLU's `output`, for a whole tile, is.
+  [[gnu::always_inline]] void gate(const float* output, Index stride) {
+#pragma GCC unroll 24
+    for (int i = 0; i < Rows * Vectors; ++i)
+      at(i) = load(output + i / Vectors * stride + Index{i % Vectors} * lanes) <= 0 ? Vec{} : at(i);
+  }
+
   [[gnu::always_inline]] void write(float* to, Index stride, Index rows, Index last) const {
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r, to += stride) {

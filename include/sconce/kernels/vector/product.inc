@@ -10,6 +10,15 @@ inline Index panel_width(Isa /*isa*/) { return panel_columns; }
   return divide_up(depth, cache_line) * cache_line;
 }
 
+[[gnu::always_inline]] inline Index vectors_in(Range columns) {
+  return divide_up(columns.end - columns.begin, lanes);
+}
+
+/// The panel of `columns` that starts at `first`.
+[[gnu::always_inline]] inline Range panel_at(Index first, Range columns) {
+  return {first, smaller(first + panel_columns, columns.end)};
+}
+
 /// Part of the right operand, as `vectors` zero-padded vectors for each step of depth.
 struct Panel {
   Range columns;
@@ -122,71 +131,70 @@ template <int Rows, int Vectors>
   }
 }
 
-/// The rows of the tile that starts at `row`. Seven or eight waste less as two short tiles.
-[[gnu::always_inline]] inline Range next_tile(Index row, Index end) {
-  const Index remaining = end - row;
-  const bool is_short = remaining == 7 || remaining == 8;
-  return {row, row + smaller(remaining, is_short ? short_tile_rows : tile_rows)};
+/// Seven or eight remaining rows waste less as two short tiles.
+[[gnu::always_inline]] inline Index next_tile_rows(Index remaining) {
+  return smaller(remaining, remaining == 7 || remaining == 8 ? short_tile_rows : tile_rows);
 }
 
 template <int Rows, int Vectors>
 [[gnu::noinline]] void multiply_tile(const Product& p, const LeftBlock& block, const Panel& panel,
                                      Range rows) {
   const float* left[Rows];
-  Vec sums[Rows][Vectors];
+  Tile<Rows, Vectors> tile{};
+  const Index stride = p.columns;
+  float* const out = p.out + rows.begin * stride + panel.columns.begin;
 #pragma GCC unroll 8
   for (int r = 0; r < Rows; ++r) {
     // A tile that overhangs the matrix repeats its last row, and does not write the repeats.
     const Index row = smaller(rows.begin + r, rows.end - 1) - block.rows.begin;
     left[r] = block.values.data + row * block.values.row_stride;
+
 #pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) sums[r][v] = Vec{};
+    for (int i = 0; i < Vectors * lanes; i += cache_line) __builtin_prefetch(out + r * stride + i);
   }
 
   const Index step = block.values.column_stride;
   const Vec* right = panel.data;
   const Vec* const right_end = right + (panel.depth.end - panel.depth.begin) * Vectors;
   for (Index at = 0; right != right_end; at += step, right += Vectors)
-    multiply_step(sums, left, at, right);
+    multiply_step(tile.sums, left, at, right);
 
   const bool whole = rows.end - rows.begin == Rows &&
                      panel.columns.end - panel.columns.begin == Index{Vectors} * lanes;
-  const bool plain =
-      panel.depth.end < p.depth || (p.bias == nullptr && !p.relu && p.gate == nullptr);
-  if (whole && plain) {
-    const bool first = panel.depth.begin == 0;
-    const Index stride = p.columns;
-    float* const out = p.out + rows.begin * stride + panel.columns.begin;
-#pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r) {
-#pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) {
-        float* to = out + r * stride + Index{v} * lanes;
-        store(to, first ? sums[r][v] : sums[r][v] + load(to));
-      }
-    }
+  const bool last = panel.depth.end == p.depth;
+  if (whole) {
+    if (panel.depth.begin != 0) tile.add(out, stride, Rows, lanes);
+    if (last && p.bias != nullptr) tile.add(p.bias + panel.columns.begin, 0, Rows, lanes);
+    if (last && p.relu) tile.activate(Activation::relu);
+    if (last && p.gate != nullptr) tile.gate(p.gate + (out - p.out), stride);
+    tile.write(out, stride, Rows, lanes);
     return;
   }
   // Copied out, because an array whose address escapes would not stay in registers.
   Vec spilled[Rows * Vectors];
 #pragma GCC unroll 24
-  for (int i = 0; i < Rows * Vectors; ++i) spilled[i] = sums[i / Vectors][i % Vectors];
+  for (int i = 0; i < Rows * Vectors; ++i) spilled[i] = tile.at(i);
   write_sums(p, panel, rows, spilled);
 }
 
+/// Tiles are taken from both ends in turn. In order, their stores would be evenly spaced, and the
+/// processor would fetch ahead into another thread's rows, which can double that thread's time.
 template <int Vectors = tile_vectors>
 void multiply_panel(const Product& p, const LeftBlock& block, const Panel& panel) {
   if constexpr (Vectors > 1) {
     if (panel.vectors < Vectors) return multiply_panel<Vectors - 1>(p, block, panel);
   }
-  for (Index row = block.rows.begin; row < block.rows.end;) {
-    const Range tile = next_tile(row, block.rows.end);
-    if (tile.end - tile.begin <= short_tile_rows) {
+  bool from_end = false;
+  for (Range rest = block.rows; rest.begin < rest.end; from_end = !from_end) {
+    const Index count = next_tile_rows(rest.end - rest.begin);
+    const Index first = from_end ? rest.end - count : rest.begin;
+    const Range tile{first, first + count};
+    rest = from_end ? Range{rest.begin, tile.begin} : Range{tile.end, rest.end};
+    if (count <= short_tile_rows) {
       multiply_tile<short_tile_rows, Vectors>(p, block, panel, tile);
     } else {
       multiply_tile<tile_rows, Vectors>(p, block, panel, tile);
     }
-    row = tile.end;
   }
 }
 
@@ -223,9 +231,8 @@ inline void multiply_by_dots(const Product& p, Range rows, Range columns) {
 /// Packs all of a transposed right operand, for `Product::packed`.
 inline void pack_right(Isa /*isa*/, const Product& p, float* out) {
   for (Index column = 0; column < p.columns; column += panel_columns) {
-    const Range columns{column, smaller(column + panel_columns, p.columns)};
-    pack_transposed(p.right,
-                    {columns, {0, p.depth}, divide_up(columns.end - column, lanes), nullptr},
+    const Range columns = panel_at(column, {0, p.columns});
+    pack_transposed(p.right, {columns, {0, p.depth}, vectors_in(columns), nullptr},
                     reinterpret_cast<Vec*>(out + column * packed_depth(p.depth)));
   }
 }
@@ -252,8 +259,8 @@ inline void multiply(Isa /*isa*/, const Product& p, Range rows, Range columns, f
       const LeftBlock block =
           left_block(p.left, {row, smaller(row + most_rows, rows.end)}, panel.depth, scratch);
       for (Index column = columns.begin; column < columns.end; column += panel_columns) {
-        panel.columns = {column, smaller(column + panel_columns, columns.end)};
-        panel.vectors = divide_up(panel.columns.end - column, lanes);
+        panel.columns = panel_at(column, columns);
+        panel.vectors = vectors_in(panel.columns);
         if (p.packed != nullptr) {
           panel.data = reinterpret_cast<const Vec*>(p.packed + column * packed_depth(p.depth)) +
                        k * panel.vectors;

@@ -16,15 +16,6 @@ struct PackedPanel {
   Range columns;
 };
 
-[[gnu::always_inline]] inline Index vectors_in(Range columns) {
-  return divide_up(columns.end - columns.begin, lanes);
-}
-
-/// The panel of `columns` that starts at `first`.
-[[gnu::always_inline]] inline Range panel_at(Index first, Range columns) {
-  return {first, smaller(first + panel_columns, columns.end)};
-}
-
 [[gnu::always_inline]] inline Range depth_of(const Gathered& left, Range rows) {
   if (left.nonzero == nullptr) return {0, left.depth};
   Range all = left.nonzero[rows.begin];
@@ -93,10 +84,10 @@ void multiply_gathered(const Gathered& left, const PackedPanel& panel, const Des
   const auto tiles = static_cast<unsigned>(divide_up(left.rows, tile_rows));
   Lookahead ahead{reinterpret_cast<const char*>(panel.data + left.depth * Vectors),
                   (unsigned{Vectors * sizeof(Vec)} + tiles - 1) / tiles};
-  // One or two rows left over waste less when they make two short tiles with the six before them.
   const Index spare = left.rows % tile_rows;
-  const Index tall =
-      left.rows - spare - (spare > 0 && spare <= 2 && left.rows > tile_rows ? tile_rows : 0);
+  const bool ends_in_short_tiles =
+      left.rows > tile_rows && next_tile_rows(spare + tile_rows) < tile_rows;
+  const Index tall = left.rows - spare - (ends_in_short_tiles ? tile_rows : 0);
   const bool is_whole = panel.columns.end - panel.columns.begin == Index{Vectors} * lanes;
   if (is_whole && tall > 0)
     gathered_tiles<tile_rows, Vectors, true>(left, panel, {0, tall}, to, first_pixel, ahead);
