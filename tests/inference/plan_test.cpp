@@ -59,6 +59,9 @@ torch::jit::Module script(const std::string& lines) {
       "def conv(self, x):\n  return torch.conv2d(x, self.w, self.b, [1, 1], [1, 1])\n"
       "def norm(self, x, eps: float = 1e-3):\n"
       "  return torch.batch_norm(x, self.b, None, self.mean, self.var, False, 0.1, eps, False)\n"
+      "def learning_norm(self, x):\n"
+      "  return torch.batch_norm(x, self.b, None, self.mean, self.var, self.training, 0.3, 1e-3, "
+      "False)\n"
       "def forward(self, x):\n" +
       lines + "\n");
   return module;
@@ -218,6 +221,24 @@ TEST_CASE("convolutions that the kernels leave to LibTorch still train") {
   }
 }
 
+TEST_CASE("a transformer predicts the same with and without its plan") {
+  for (const bool other : {false, true}) {
+    set_seed(3);
+    Model model{"m", TransformerEncoder{{.size = 24,
+                                         .heads = 3,
+                                         .feed_forward = 50,
+                                         .activation = other ? TransformerActivation::gelu
+                                                             : TransformerActivation::relu,
+                                         .norm_first = other,
+                                         .layers = 2}}};
+    const HostArray x{torch::randn({3, 11, 24})};
+    model.initialize(x.shape());
+    const Predictor predictor{model};
+    CHECK_CLOSE(predictor.predict(x), Predictor{unfused(model)}.predict(x));
+    CHECK(count_of(predictor.plan(x), "+ Relu + Linear") == (other ? 0 : 2));
+  }
+}
+
 TEST_CASE("threads that share a new predictor all get the right answer") {
   const Model<> model = residual_net();
   const HostArray x{torch::randn({2, 1, 28, 28})};
@@ -288,6 +309,47 @@ TEST_CASE("TorchScript takes the fused steps that cannot change its results") {
     CAPTURE(steps);
     CHECK((step.empty() ? count_of(steps, "\n") == 1 : count_of(steps, step) > 0));
     CHECK(count_of(Predictor{unfused(model)}.plan(input), "\n") == 1);
+  }
+}
+
+TEST_CASE("TorchScript is fine-tuned on the fused steps, with its own gradients and statistics") {
+  for (const auto& [lines, step] : std::vector<std::pair<std::string, std::string>>{
+           {"  y = self.learning_norm(self.conv(x))\n  y += x\n  return y.relu_()",
+            "Conv2d + BatchNorm + Add + Relu ["},
+           {"  return torch.max_pool2d(self.norm(self.conv(x)).relu(), [2, 2]).view(2, -1)",
+            "Conv2d + BatchNorm + Relu + MaxPool2d ["},
+           {"  y = self.conv(x)\n  if self.training:\n    y = torch.hardtanh(y, 0, 6)\n  return y",
+            "Conv2d + Relu6 ["},
+           // The fused step would need the output that this changes.
+           {"  return torch.hardtanh(self.conv(x), 0, 6).mul_(2)", ""},
+           // Flags that the code sets.
+           {"  self.training = not self.training\n  y = self.learning_norm(self.conv(x))\n"
+            "  self.training = not self.training\n  return y",
+            ""}}) {
+    CAPTURE(lines);
+    const Folder folder;
+    torch::jit::Module module = script(lines);
+    for (const at::Tensor& weight : module.parameters()) weight.requires_grad_();
+    module.save((folder / "m.pt").string());
+    Model model{"m", TorchScript{folder / "m.pt"}};
+    Trainer trainer{model, TrainingConfig{MseLoss{}}.optimizer(Sgd{{.learning_rate = 0.5}})};
+    const HostArray x{torch::randn({2, 16, 9, 8})};
+    module.train();
+    for (int round = 0; round < 3; ++round) {
+      const HostArray y = trainer.forward(x);
+      trainer.backward(trainer.loss(y, ones(y.shape())));
+      trainer.step();
+      (module.forward({x.tensor()}).toTensor() - 1).square().mean().backward();
+      for (const at::Tensor& weight : module.parameters())
+        weight.detach().sub_(std::exchange(weight.mutable_grad(), {}), 0.5);
+    }
+    for (const char* name : {"w", "b", "mean", "var"})
+      CHECK_CLOSE(model.parameter(name).tensor(), module.attr(name).toTensor(), 1e-4);
+    module.eval();
+    CHECK_CLOSE(model.forward(x), module.forward({x.tensor()}).toTensor(), 1e-4);
+    const std::string steps = trainer.plan(x);
+    CAPTURE(steps);
+    CHECK((step.empty() ? count_of(steps, "\n") == 1 : count_of(steps, step) > 0));
   }
 }
 

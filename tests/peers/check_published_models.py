@@ -1,5 +1,6 @@
 """Compares the zoo with torchvision, and models from the hub with timm and transformers."""
 
+import copy
 import json
 import re
 import unittest
@@ -52,6 +53,31 @@ class PublishedModels(PeerTest):
                     # A ReLU that rounding tips over changes a few gradients.
                     limit = 1e-4 if key == "0" else 2e-2
                     self.assertLessEqual((found[key] - values).norm(), limit * values.norm(), key)
+
+    def test_training_is_as_near_to_float64_as_pytorchs(self) -> None:
+        x, file = torch.randn(6, 3, 64, 64), self.folder / "net.pt"
+
+        def gradients(net: torch.nn.Module, images: torch.Tensor) -> dict[str, torch.Tensor]:
+            net(images).square().sum().backward()
+            return {name: weight.grad for name, weight in net.named_parameters()}
+
+        def gap(found: dict[str, torch.Tensor], exact: dict[str, torch.Tensor]) -> float:
+            flat = [torch.cat([side[name].flatten() for name in exact]) for side in (found, exact)]
+            return float((flat[0] - flat[1]).norm() / flat[1].norm())
+
+        nets = {"resnet18": models.resnet18(), "mobilenet1": models.mobilenet_v2(dropout=0)}
+        for name, net in nets.items():
+            exact = gradients(copy.deepcopy(net).double(), x.double())
+            own = gap(gradients(copy.deepcopy(net), x), exact)
+            forms = {"script": torch.jit.script(net), "trace": torch.jit.trace(net, x)}
+            for form in [name, *forms]:
+                with self.subTest(f"{name} {form}"):
+                    forms[form].save(file) if form in forms else torch.save(net.state_dict(), file)
+                    words = ["train", "script" if form in forms else name, file, self.saved(x)]
+                    found = gap(self.arrays_from(*words), exact)
+                    print(name, form, "differs by", found, "and PyTorch's float32 by", own)
+                    self.assertLess(found, max(3 * own, 5e-3))
+                    self.assertIn("+ Relu", self.printed)
 
     def compare(
         self,

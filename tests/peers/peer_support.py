@@ -26,7 +26,7 @@ class PeerTest(unittest.TestCase):
         return done.stdout
 
     def arrays_from(self, *words: str | Path) -> dict[str, torch.Tensor]:
-        self.output_of(DRIVER, *words, self.folder / "out.npz")
+        self.printed = self.output_of(DRIVER, *words, self.folder / "out.npz")
         with np.load(self.folder / "out.npz") as arrays:
             return {name: torch.from_numpy(arrays[name]) for name in arrays}
 

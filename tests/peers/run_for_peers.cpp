@@ -3,6 +3,7 @@
 //   predict SOURCE IN OUT
 //   embed SOURCE IMAGE OUT
 //   zoo NAME WEIGHTS IN OUT    the logits, and then every gradient of their squares
+//   train NAME WEIGHTS IN OUT  the same in training mode; the name "script" takes TorchScript
 #include <iostream>
 #include <sconce/sconce.hpp>
 #include <sconce/vision.hpp>
@@ -39,10 +40,16 @@ NamedArrays run(const std::vector<std::string>& words) {
       results.emplace_back(std::to_string(results.size()), output);
     return results;
   }
-  Model<> model = from_zoo(words[1]);
-  model.load(words[2]);
-  results.emplace_back("0", Predictor{model}.predict(inputs.head()));
-  model.forward(inputs.head()).tensor().square().sum().backward();
+  const bool is_script = words[1] == "script";
+  Model<> model = is_script ? Model<>{"script", TorchScript{words[2]}} : from_zoo(words[1]);
+  if (!is_script) model.load(words[2]);
+  Trainer trainer{model, TrainingConfig{MseLoss{}}};
+  const NDArray<Cpu> x = inputs.head();
+  const bool trains = words[0] == "train";
+  if (trains) std::cout << trainer.plan(x);
+  const NDArray<Cpu> logits = trains ? trainer.forward(x) : model.forward(x);
+  results.emplace_back("0", trains ? logits : Predictor{model}.predict(x));
+  logits.tensor().square().sum().backward();
   for (const Parameter& parameter : model.parameters()) {
     if (parameter.learned())
       results.emplace_back(parameter.name(), NDArray<Cpu>{parameter.tensor().grad()});

@@ -69,7 +69,8 @@ DEVICE_TEST("TorchScript that was traced on a GPU runs anywhere, whatever its na
   const NDList<D> outputs = Predictor{model}.predict(NDList{ones({1, 2}, D{})});
   CHECK_CLOSE(outputs[0], torch::full({1, 1}, 6.0));
   CHECK_CLOSE(outputs[1], torch::full({1, 2}, 2.0));
-  CHECK_REJECTS(model.forward(NDList{ones({1, 3}, D{})}), "TorchScript", "1x3", "float32 (1, 3)");
+  CHECK_REJECTS(model.forward(NDList{ones({1, 3}, D{})}), "TorchScript",
+                D::type == c10::kCPU ? "2 input features" : "1x3", "float32 (1, 3)");
   CHECK_REJECTS(model.forward(NDList{ones({1, 2}, D{}), ones({1}, D{})}), "TorchScript",
                 "argument");
 }

@@ -1,14 +1,14 @@
 #pragma once
 
-// Reads the nodes of a frozen TorchScript graph as the plan's operations.
+// Reads the nodes of a TorchScript graph as the plan's operations.
 
-#include <torch/csrc/jit/ir/constants.h>
 #include <torch/csrc/jit/ir/ir.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <sconce/model/script_attributes.hpp>
 #include <sconce/plan/convolution_step.hpp>
 #include <sconce/plan/dense_chain.hpp>
 #include <string_view>
@@ -17,16 +17,20 @@
 
 namespace sconce::detail {
 
-/// A node whose arguments are all constants, but for the first.
+/// A node whose arguments are all constants or attributes of the `module` if there is one, but for
+/// the first.
 class ScriptCall {
  public:
-  static std::optional<plan::Operation> operation_of(const torch::jit::Node& node) {
+  static std::optional<plan::Operation> operation_of(const torch::jit::Node& node,
+                                                     const torch::jit::Module* module) {
     if (!node.kind().is_aten() || node.inputs().empty() || node.outputs().size() != 1) return {};
     ScriptCall call;
     for (const torch::jit::Value* input : node.inputs().slice(1)) {
-      std::optional<c10::IValue> constant = torch::jit::toIValue(input);
-      if (!constant) return {};
-      call.arguments_.push_back(std::move(*constant));
+      std::optional<c10::IValue> known =
+          module == nullptr ? torch::jit::toIValue(input) : known_value(input, *module);
+      // A list among the attributes may be changed in place.
+      if (!known || (known->isList() && input->node()->kind() != c10::prim::Constant)) return {};
+      call.arguments_.push_back(std::move(*known));
     }
     const std::string_view name = node.kind().toUnqualString();
     if (name == "conv2d") return call.convolution(6);
@@ -81,10 +85,16 @@ class ScriptCall {
   }
 
   [[nodiscard]] Result norm() const {
-    if (arguments_.at(5).toBool() || !tensor(3).defined() || !tensor(4).defined()) return {};
-    return described(
-        plan::Norm{tensor(1), tensor(2), tensor(3), tensor(4), arguments_.at(7).toDouble()},
-        &plan::ChannelStep::take, "BatchNorm");
+    if (!tensor(3).defined() || !tensor(4).defined()) return {};
+    plan::Norm meaning{tensor(1),
+                       tensor(2),
+                       tensor(3),
+                       tensor(4),
+                       arguments_.at(7).toDouble(),
+                       arguments_.at(6).toDouble()};
+    // A count of its own, as the module's code keeps the real one.
+    if (arguments_.at(5).toBool()) meaning.batches = meaning.mean.new_zeros({}, at::kLong);
+    return described(meaning, &plan::ChannelStep::take, "BatchNorm");
   }
 
   [[nodiscard]] Result max_pool() {

@@ -1,8 +1,9 @@
 #pragma once
 
-// A frozen TorchScript module in which runs of nodes have become calls of the plan.
+// A TorchScript module in which runs of nodes have become calls of the plan.
 
 #include <c10/util/ScopeExit.h>
+#include <torch/csrc/jit/api/function_impl.h>
 #include <torch/csrc/jit/api/module.h>
 #include <torch/csrc/jit/ir/alias_analysis.h>
 #include <torch/csrc/jit/passes/freeze_module.h>
@@ -30,34 +31,49 @@ inline auto script_optimizer(bool on) {
 
 class ScriptPlan {
  public:
-  /// Null if the module has nothing to fuse, cannot be frozen, or could tell that images have their
-  /// channels innermost. Its weights must never change afterwards.
-  static std::unique_ptr<const ScriptPlan> of(const torch::jit::Module& module) {
+  /// Fixed weights are frozen, which leaves less to do at each call. Live ones may learn.
+  enum class Weights : bool { fixed, live };
+
+  /// For the modes that the module's parts are in now. Null if it has nothing to fuse, or if its
+  /// code could tell the difference.
+  static std::unique_ptr<const ScriptPlan> of(const torch::jit::Module& module, Weights weights) {
     [[maybe_unused]] static const bool registered = register_operators();
-    const auto inlining = script_optimizer(true);  // Without it, freezing leaves nested calls.
+    const auto inlining = script_optimizer(true);  // Without it, nested calls stay.
     auto made = std::make_unique<ScriptPlan>();
+    std::shared_ptr<torch::jit::Graph> graph;
     try {
-      made->module_ = torch::jit::freeze_module(module);
+      made->module_ = weights == Weights::fixed ? torch::jit::freeze_module(module) : module;
+      graph = weights == Weights::fixed ? made->module_.get_method("forward").graph()
+                                        : graph_for_modes(module);
     } catch (const std::exception&) {
       return nullptr;
     }
-    const auto graph = made->module_.get_method("forward").graph();
+    if (graph == nullptr) return nullptr;
+    if (weights == Weights::live) made->attributes_ = &made->module_;
     made->rewrite(*graph->block());
     if (made->chains_.empty()) return nullptr;
+    const torch::jit::AliasDb aliases{graph};
     std::vector<Node*> views;
-    if (!ignores_layout(*graph->block(), torch::jit::AliasDb{graph}, views)) return nullptr;
+    if (!ignores_layout(*graph->block(), aliases, views)) return nullptr;
+    const auto is_written = [&](Node* call) { return aliases.hasWriters(call->output()); };
+    if (weights == Weights::live &&
+        std::any_of(made->keepers_.begin(), made->keepers_.end(), is_written))
+      return nullptr;
     for (Node* view : views) {
       view->replaceWithNewSymbol(view->kind() == c10::aten::view ? c10::aten::reshape
                                                                  : c10::aten::reshape_as);
       view->destroy();
     }
+    made->forward_ = std::make_unique<torch::jit::GraphFunction>("forward", graph, nullptr);
+    made->forward_->setSchema(made->module_.get_method("forward").function().getSchema());
     return made;
   }
 
   [[nodiscard]] c10::IValue run(torch::jit::Stack inputs, const plan::Runtime& runtime) const {
     const Call outer = std::exchange(current(), {this, &runtime});
     const auto restore = c10::make_scope_exit([&] { current() = outer; });
-    return module_.get_method("forward")(std::move(inputs));
+    inputs.insert(inputs.begin(), module_._ivalue());
+    return (*forward_)(std::move(inputs));
   }
 
  private:
@@ -104,7 +120,7 @@ class ScriptPlan {
 
   static Node* after(Node* node) {
     do node = node->next();
-    while (node->kind() == c10::prim::Constant);
+    while (node->kind() == c10::prim::Constant || node->kind() == c10::prim::GetAttr);
     return node;
   }
 
@@ -141,7 +157,7 @@ class ScriptPlan {
       const Value* value = nodes.back()->output();
       Node* next = after(nodes.back());
       if (value->uses().size() != 1 || value->uses()[0].user != next) break;
-      if (auto known = ScriptCall::operation_of(*next)) {
+      if (auto known = ScriptCall::operation_of(*next, attributes_)) {
         chain.push_back(std::move(*known));
       } else if (Value* other = addend == nullptr ? addend_of(*next, value) : nullptr) {
         addend = other;
@@ -156,6 +172,10 @@ class ScriptPlan {
     Node* call = graph.insertNode(graph.create(
         steps_symbol(), {first->input(0), addend != nullptr ? addend : graph.insertConstant({}),
                          graph.insertConstant(static_cast<std::int64_t>(chains_.size()))}));
+    const auto is_activation = [](const plan::Operation& part) {
+      return std::holds_alternative<plan::Activation>(part.meaning);
+    };
+    if (std::any_of(chain.begin(), chain.end(), is_activation)) keepers_.push_back(call);
     chains_.push_back(std::move(chain));
     nodes.back()->output()->replaceAllUsesWith(call->output());
     std::for_each(nodes.rbegin(), nodes.rend(), [](Node* node) { node->destroy(); });
@@ -166,7 +186,7 @@ class ScriptPlan {
     for (Node* node = block.nodes().front(); node != block.return_node(); node = node->next()) {
       for (torch::jit::Block* inner : node->blocks()) rewrite(*inner);
       // An activation cannot start a chain: it may be meant to change its input.
-      if (auto operation = ScriptCall::operation_of(*node);
+      if (auto operation = ScriptCall::operation_of(*node, attributes_);
           operation && operation->step != nullptr) {
         node = fuse_from(node, std::move(*operation));
       } else if (node->matches("aten::cat(Tensor[] tensors, int dim) -> Tensor")) {
@@ -203,7 +223,12 @@ class ScriptPlan {
   }
 
   torch::jit::Module module_;
+  /// Null once frozen, as the attributes that freezing leaves are those that change.
+  const torch::jit::Module* attributes_ = nullptr;
+  std::unique_ptr<torch::jit::Function> forward_;
   std::vector<plan::Operations> chains_;
+  /// The calls that may keep their output for a backward pass, so that nothing may change it.
+  std::vector<Node*> keepers_;
 };
 
 }  // namespace sconce::detail

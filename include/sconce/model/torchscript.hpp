@@ -1,6 +1,6 @@
 #pragma once
 
-// All use of TorchScript, which PyTorch has deprecated, stands here and in the two script_ headers
+// All use of TorchScript, which PyTorch has deprecated, stands here and in the script_ headers
 // that only this one includes.
 
 #include <c10/util/ScopeExit.h>
@@ -9,6 +9,9 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <sconce/io/file_kind.hpp>
 #include <sconce/model/script_plan.hpp>
 #include <sconce/nn/foreign_weights.hpp>
@@ -34,7 +37,7 @@ class TorchScript : public detail::ListLayer<TorchScript> {
   TorchScript(const TorchScript& other) : ListLayer{other}, module_{copy_of(other.module_)} {
     const c10::InferenceMode trainable_copy{false};
     bind();
-    weights_.imitate(other.weights_);
+    weights_.freeze_as(other.weights_);
   }
   TorchScript& operator=(const TorchScript& other) { return *this = TorchScript{other}; }
   TorchScript(TorchScript&&) = default;
@@ -121,12 +124,20 @@ class TorchScript : public detail::ListLayer<TorchScript> {
     }
   }
 
-  /// Only a predictor has one, as freezing takes the weights for constants.
   [[nodiscard]] const detail::ScriptPlan* plan_for(const detail::Pass& pass) const {
+    using Plan = detail::ScriptPlan;
     const plan::Runtime& runtime = pass.runtime;
-    if (runtime.prepared == nullptr || !runtime.fused || !pass.device.is_cpu()) return nullptr;
-    return runtime.prepared->once({{{this}, 0}, 0}, [&] { return detail::ScriptPlan::of(module_); })
-        .get();
+    if (!runtime.fused || !pass.device.is_cpu() || pass.initializing()) return nullptr;
+    if (runtime.prepared != nullptr) {
+      return runtime.prepared
+          ->once({{{this}, 0}, 0}, [&] { return Plan::of(module_, Plan::Weights::fixed); })
+          .get();
+    }
+    const std::scoped_lock lock{live_->mutex};
+    const auto [entry, is_new] =
+        live_->plans.try_emplace({pass.training(), weights_.frozen_norms()});
+    if (is_new) entry->second = Plan::of(module_, Plan::Weights::live);
+    return entry->second.get();
   }
 
   [[nodiscard]] detail::Tensors call(const detail::Tensors& inputs,
@@ -139,7 +150,8 @@ class TorchScript : public detail::ListLayer<TorchScript> {
         outputs);
     if (fused == nullptr) return outputs;
     for (at::Tensor& output : outputs) {
-      // It may be a constant that freezing worked out, and the caller is free to change it.
+      // It may be a constant that was worked out once, and the caller is free to change it.
+      if (output.requires_grad()) continue;
       if (output.use_count() > 1 || (output.has_storage() && output.storage().use_count() > 1))
         output = output.clone();
     }
@@ -168,8 +180,16 @@ class TorchScript : public detail::ListLayer<TorchScript> {
     }
   }
 
+  /// One for each way that the parts' modes can be set: whether it trains, and the frozen norms.
+  struct LivePlans {
+    std::mutex mutex;
+    std::map<std::pair<bool, std::vector<std::string>>, std::unique_ptr<const detail::ScriptPlan>>
+        plans;
+  };
+
   Module module_;
   detail::ForeignWeights weights_;
+  std::unique_ptr<LivePlans> live_ = std::make_unique<LivePlans>();
 };
 
 }  // namespace sconce

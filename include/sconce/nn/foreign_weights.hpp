@@ -35,10 +35,16 @@ class ForeignWeights {
     }
   }
 
-  /// Takes the values of those of a module of the same kind.
-  void imitate(const ForeignWeights& other) {
+  /// Takes the values of those of a module of the same kind, in the tensors that it has.
+  void copy_values(const ForeignWeights& other) {
     for (std::size_t i = 0; i < parameters_.size(); ++i)
-      parameters_[i].second.imitate(other.parameters_.at(i).second);
+      parameters_[i].second.tensor().set_data(
+          other.parameters_.at(i).second.tensor().detach().clone());
+  }
+
+  void freeze_as(const ForeignWeights& other) {
+    for (std::size_t i = 0; i < parameters_.size(); ++i)
+      parameters_[i].second.freeze_as(other.parameters_.at(i).second);
   }
 
   void visit(Visitor& visitor) {

@@ -94,10 +94,8 @@ class Parameter {
     return parameter;
   }
 
-  /// Becomes a copy of `other`, in the tensor that it has.
-  void imitate(const Parameter& other) {
+  void freeze_as(const Parameter& other) {
     frozen_ = other.frozen();
-    tensor_.set_data(other.tensor().detach().clone());
     adopt(tensor_);
   }
 

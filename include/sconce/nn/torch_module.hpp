@@ -43,7 +43,8 @@ class TorchModule : public detail::Layer<TorchModule> {
       detail::reject(
           "TorchModule: expected a function that makes a new module, got the same one twice");
     }
-    weights_.imitate(other.weights_);
+    weights_.copy_values(other.weights_);
+    weights_.freeze_as(other.weights_);
   }
   TorchModule& operator=(const TorchModule& other) { return *this = TorchModule{other}; }
   TorchModule(TorchModule&&) = default;
