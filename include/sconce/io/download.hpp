@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <sconce/io/cache.hpp>
+#include <stdexcept>
 #include <string>
 #include <thread>
 
@@ -42,6 +43,11 @@ namespace detail {
 inline constexpr std::string_view no_downloads =
     "this build has no downloads; install libcurl, libarchive and OpenSSL, and set "
     "-Dsconce:downloads=enabled";
+
+/// A server's answer that a file is not there, or is not for this client.
+struct NotAvailable : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 struct Checksum {
   std::string algorithm, hash;
@@ -93,6 +99,7 @@ inline void fetch(const Download& wanted, const Checksum& checksum,
     if (checksum.hash.empty()) std::filesystem::remove(draft);
     HttpTransfer transfer{wanted.url, wanted.token, draft, wanted.most_bytes, report};
     const Outcome outcome = transfer.run();
+    if (outcome == Outcome::not_available) throw NotAvailable{transfer.cause()};
     if (outcome == Outcome::refused) fail(transfer.cause());
     if (outcome == Outcome::interrupted) {
       setbacks = transfer.size() > furthest ? 0 : setbacks + 1;
@@ -180,6 +187,8 @@ inline std::filesystem::path download(const Download& wanted) {
     if (detail::is_offline())
       detail::fail("expected ", target, " as SCONCE_OFFLINE is set, got none");
     detail::fetch_into(target, wanted, checksum);
+  } catch (const detail::NotAvailable& error) {
+    throw detail::NotAvailable{detail::text(url, ": ", error.what())};
   } catch (const std::runtime_error& error) {
     detail::fail(url, ": ", error.what());
   }

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <sconce/io/djl_params.hpp>
 #include <sconce/io/numpy_files.hpp>
+#include <sconce/io/read_file.hpp>
 #include <sconce/io/torch_files.hpp>
 #include <string>
 #include <string_view>
@@ -64,9 +65,6 @@ inline FileKind kind_of_zip(const ZipReader& zip) {
 }
 
 inline std::string_view describe_foreign(std::string_view start) {
-  if (start.empty()) return "an empty file";
-  if (start.starts_with("version ")) return "a Git LFS pointer; fetch the file with git lfs pull";
-  if (trimmed(start).starts_with('<')) return "an HTML page, as a failed download leaves";
   if (start.starts_with("GGUF")) return "a GGUF file; use the model's safetensors";
   if (start.starts_with("\x89HDF"))
     return "an HDF5 file, as Keras writes; save the weights as .npz";
@@ -74,7 +72,7 @@ inline std::string_view describe_foreign(std::string_view start) {
     return "an ONNX model; export it as TorchScript instead";
   if (start.starts_with('\x80'))
     return "a pickle that torch.save did not write; save a state dict with that";
-  return "something else";
+  return describe_unknown(start);
 }
 
 inline FileKind kind_of(const InputFile& file) {

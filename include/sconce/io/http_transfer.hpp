@@ -16,7 +16,13 @@ namespace sconce::detail {
 /// One attempt to append the rest of what is at a URL to a file.
 class HttpTransfer {
  public:
-  enum class Outcome : std::uint8_t { complete, interrupted, cannot_resume, refused };
+  enum class Outcome : std::uint8_t {
+    complete,
+    interrupted,
+    cannot_resume,
+    not_available,
+    refused
+  };
   /// Takes the bytes in the file, and those expected, or 0.
   using Report = std::function<void(std::int64_t, std::int64_t)>;
 
@@ -71,6 +77,7 @@ class HttpTransfer {
     switch (code) {
       case CURLE_OK: return Outcome::complete;
       case CURLE_HTTP_RETURNED_ERROR:
+        if (status == 401 || status == 403 || status == 404) return Outcome::not_available;
         return status >= 500 || status == 408 || status == 429 ? Outcome::interrupted
                                                                : Outcome::refused;
       case CURLE_PARTIAL_FILE:

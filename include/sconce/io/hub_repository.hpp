@@ -96,12 +96,9 @@ class HubRepository {
     wanted.url = endpoint_ + address;
     wanted.token = hub_token_for(wanted.url);
     return download(wanted);
-  } catch (const std::runtime_error& error) {
+  } catch (const NotAvailable& error) {
     // The hub answers alike for a model that is not there and one that is not yours.
-    const bool is_refusal =
-        std::string_view{error.what()}.find("error: 40") != std::string_view::npos;
-    fail(error.what(),
-         is_refusal ? "; check the name, and for a private or gated model set HF_TOKEN" : "");
+    fail(error.what(), "; check the name, and for a private or gated model set HF_TOKEN");
   }
 
   void read_listing(const std::string& address, const std::filesystem::path& name, bool refresh) {

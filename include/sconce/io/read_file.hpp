@@ -79,4 +79,12 @@ inline std::vector<std::string> read_names(const std::filesystem::path& path) {
   return names;
 }
 
+/// For messages: what a file of no known format is, from its first bytes.
+inline std::string_view describe_unknown(std::string_view start) {
+  if (start.empty()) return "an empty file";
+  if (start.starts_with("version ")) return "a Git LFS pointer; fetch the file with git lfs pull";
+  if (trimmed(start).starts_with('<')) return "an SVG or an HTML page, as a failed download leaves";
+  return "something else";
+}
+
 }  // namespace sconce::detail

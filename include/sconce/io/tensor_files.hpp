@@ -26,10 +26,11 @@ struct ReadOptions {
 
 namespace detail {
 
-inline StoredTensors read_one_file(const std::filesystem::path& path, ReadOptions options = {}) {
+inline StoredTensors read_one_file(const std::filesystem::path& path, FileKind kind,
+                                   ReadOptions options = {}) {
   return in_file(path, [&]() -> StoredTensors {
     const InputFile file{path};
-    switch (const FileKind kind = kind_of(file); kind.format) {
+    switch (kind.format) {
       case FileFormat::safetensors:
         return safetensors::read(
             file, options.mapped
@@ -64,11 +65,13 @@ inline std::map<std::string, std::set<std::string>> shards_of(const std::filesys
   });
 }
 
-inline StoredTensors read_tensors(const std::filesystem::path& path, ReadOptions options = {}) {
-  if (kind_of(path).format != FileFormat::shard_index) return read_one_file(path, options);
+inline StoredTensors read_tensors(const std::filesystem::path& path, FileKind kind,
+                                  ReadOptions options = {}) {
+  if (kind.format != FileFormat::shard_index) return read_one_file(path, kind, options);
   StoredTensors all;
   for (auto [shard, promised] : shards_of(path)) {
-    StoredTensors part = read_one_file(path.parent_path() / shard, options);
+    const std::filesystem::path file = path.parent_path() / shard;
+    StoredTensors part = read_one_file(file, kind_of(file), options);
     all.metadata.merge(part.metadata);
     for (auto& tensor : part.tensors) {
       if (promised.erase(tensor.first) > 0) all.tensors.push_back(std::move(tensor));
@@ -88,7 +91,7 @@ using NamedArrays = std::vector<std::pair<std::string, NDArray<Cpu>>>;
 /// .params, whatever the file is called. Nothing in it is run. Arrays that shared memory still do.
 inline NamedArrays load_tensors(const std::filesystem::path& path, ReadOptions options = {}) {
   NamedArrays arrays;
-  auto contents = detail::read_tensors(path, options);
+  auto contents = detail::read_tensors(path, detail::kind_of(path), options);
   for (auto& [name, tensor] : contents.tensors) {
     arrays.emplace_back(std::move(name), NDArray<Cpu>{std::move(tensor)});
   }

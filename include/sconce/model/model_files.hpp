@@ -75,8 +75,9 @@ inline std::filesystem::path existing_weights(const std::filesystem::path& path,
 /// A file's arrays under the names that `options` give them, for a model with these `parameters`.
 inline StoredTensors read_weights(const std::filesystem::path& file,
                                   const ParameterTable& parameters, const LoadOptions& options) {
-  const FileFormat format = kind_of(file).format;
-  StoredTensors contents = read_tensors(file);
+  const FileKind kind = kind_of(file);
+  const FileFormat format = kind.format;
+  StoredTensors contents = read_tensors(file, kind);
   NamedTensors& weights = contents.tensors;
   in_file(file, [&] {
     if (contents.metadata.contains(std::string{checkpoint_key}))

@@ -35,7 +35,7 @@ inline void write(const std::filesystem::path& path, const Contents& contents) {
 }
 
 inline Contents read(const std::filesystem::path& path) {
-  StoredTensors file = read_one_file(path);
+  StoredTensors file = read_one_file(path, kind_of(path));
   const std::string& found = file.metadata[std::string{checkpoint_key}];
   if (found.empty())
     fail(path.string(), ": expected a checkpoint, got plain weights, which Model::load reads");

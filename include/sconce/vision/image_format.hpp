@@ -26,14 +26,12 @@ inline std::optional<ImageFormat> format_of_content(std::string_view bytes) {
 
 /// Says what a file of none of those formats seems to be.
 inline std::string_view other_content(std::string_view bytes) {
-  if (bytes.empty()) return "an empty file";
   if (bytes.starts_with("GIF8")) return "a GIF";
   if (bytes.starts_with("BM")) return "a BMP";
   if (bytes.starts_with("II*") || bytes.starts_with(std::string_view{"MM\0*", 4})) return "a TIFF";
   if (bytes.size() >= 8 && bytes.substr(4, 4) == "ftyp")
     return "a HEIC or AVIF picture, or a video";
-  if (bytes.starts_with("version ")) return "a Git LFS pointer; fetch the file with git lfs pull";
-  return trimmed(bytes).starts_with('<') ? "an HTML page or an SVG" : "something else";
+  return describe_unknown(bytes);
 }
 
 inline std::optional<ImageFormat> format_of_name(const std::filesystem::path& path) {

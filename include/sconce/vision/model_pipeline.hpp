@@ -41,17 +41,20 @@ inline ImageInput usable_image_input(const Properties& properties) {
          "; give the translator a Pipeline");
 }
 
-}  // namespace detail
-
-/// The normalization that a model's files ask for, to end a pipeline of your own with.
-inline Normalize normalize_for(const Properties& properties) {
-  const detail::ImageInput input = detail::usable_image_input(properties);
+inline Normalize normalize_for(const ImageInput& input) {
   Normalize step;
   for (std::size_t channel = 0; channel < 3; ++channel) {
     step.mean[channel] = static_cast<float>(input.mean[channel]);
     step.deviation[channel] = static_cast<float>(input.deviation[channel]);
   }
   return step;
+}
+
+}  // namespace detail
+
+/// The normalization that a model's files ask for, to end a pipeline of your own with.
+inline Normalize normalize_for(const Properties& properties) {
+  return detail::normalize_for(detail::usable_image_input(properties));
 }
 
 /// The preprocessing that a model's files ask for. It takes `model.properties()`.
@@ -74,7 +77,7 @@ inline Pipeline pipeline_for(const Properties& properties) {
         Letterbox{{input.letterbox[0], input.letterbox[1]}, Letterbox::usual_color, filter});
   if (crop.width != 0 && input.crop_rounds_down) pipeline.add(detail::EvenMargins{.kept = crop});
   if (crop.width != 0) pipeline.add(CenterCrop{crop});
-  return pipeline.add(normalize_for(properties));
+  return pipeline.add(detail::normalize_for(input));
 }
 
 }  // namespace sconce

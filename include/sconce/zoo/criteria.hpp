@@ -46,7 +46,7 @@ struct Criteria {
     const std::filesystem::path main = locate();
     const detail::FileKind kind = detail::kind_of(main);
     if (!kind.is_program() || weights_only || promises_weights(main))
-      return load_known(main, device);
+      return load_known(main, kind, device);
     require_no_classes();
     if (weights != LoadOptions{})
       detail::reject(
@@ -94,8 +94,8 @@ struct Criteria {
   }
 
   template <Device D>
-  Model<D> load_known(const std::filesystem::path& main, D device) const {
-    detail::StoredTensors stored = detail::read_tensors(main);
+  Model<D> load_known(const std::filesystem::path& main, detail::FileKind kind, D device) const {
+    detail::StoredTensors stored = detail::read_tensors(main, kind);
     detail::NamedTensors& tensors = stored.tensors;
     detail::in_file(main, [&] {
       if (!weights.entry.empty()) detail::enter(tensors, weights.entry);
