@@ -21,7 +21,11 @@ PYTORCH = {
     "PyTorch": ["eager", "channels_last"],
     "torch.compile": ["compiled channels_last"],
 }
-ENGINES = {"ONNX Runtime": ["onnxruntime"], "OpenVINO": ["openvino"], "ncnn": ["ncnn"]}
+ENGINES = {
+    "ONNX Runtime": ["onnxruntime"],
+    "OpenVINO": ["openvino", "openvino_async"],
+    "ncnn": ["ncnn"],
+}
 
 
 @dataclass

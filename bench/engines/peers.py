@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,7 @@ def onnx_runtime(net: nn.Module, x: torch.Tensor, folder: Path, threads: int) ->
     return lambda: session.run(None, feed)[0]
 
 
-def open_vino(net: nn.Module, x: torch.Tensor, folder: Path, threads: int) -> Run:
+def open_vino(net: nn.Module, x: torch.Tensor, folder: Path, threads: int, waits: bool) -> Run:
     # Its converter, which importing the package also loads, would send figures on its use.
     sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
     import openvino
@@ -80,7 +81,7 @@ def open_vino(net: nn.Module, x: torch.Tensor, folder: Path, threads: int) -> Ru
         request.wait()
         return request.get_output_tensor().data
 
-    return run if threads > 1 else lambda: request.infer(share_outputs=True)[0]
+    return run if waits else lambda: request.infer(share_outputs=True)[0]
 
 
 def ncnn_net(net: nn.Module, x: torch.Tensor, folder: Path, threads: int) -> Run:
@@ -111,7 +112,12 @@ def ncnn_net(net: nn.Module, x: torch.Tensor, folder: Path, threads: int) -> Run
 
 
 def predict(net: nn.Module, x: torch.Tensor, variant: str, folder: Path) -> Run:
-    engines = {"onnxruntime": onnx_runtime, "openvino": open_vino, "ncnn": ncnn_net}
+    engines: dict[str, Callable[[nn.Module, torch.Tensor, Path, int], Run]] = {
+        "onnxruntime": onnx_runtime,
+        "openvino": partial(open_vino, waits=False),
+        "openvino_async": partial(open_vino, waits=True),
+        "ncnn": ncnn_net,
+    }
     if engine := engines.get(variant.split()[0]):
         return engine(net, x, folder, 1 if "one_thread" in variant else CORES)
     torch.set_grad_enabled(False)

@@ -221,6 +221,18 @@ TEST_CASE("convolutions that the kernels leave to LibTorch still train") {
   }
 }
 
+TEST_CASE("a wide kernel trains on narrow images as in LibTorch, which runs it") {
+  Model model{"m", conv_norm(64, 1, 7)};
+  const at::Tensor x = torch::randn({2, 64, 20, 5});
+  model.initialize({1, 64, 20, 5});
+  CHECK(count_of(Trainer{model, TrainingConfig{MseLoss{}}}.plan(HostArray{x}), "[") == 0);
+  const auto gradient = [&](const Model<>& which) {
+    const at::Tensor loss = which.forward(HostArray{x}).tensor().square().sum();
+    return torch::autograd::grad({loss}, {which.parameter("0.weight").tensor()}).front();
+  };
+  CHECK_CLOSE(gradient(model), gradient(unfused(model)), 1e-4);
+}
+
 TEST_CASE("a transformer predicts the same with and without its plan") {
   for (const bool other : {false, true}) {
     set_seed(3);

@@ -64,13 +64,16 @@ class ConvolutionStep {
     if (progress.values.size() != 1) return;
     const at::Tensor& x = progress.values[0];
     if (!(progress.bytes || suits_image_kernels(x)) || !suits(conv, x.sizes())) return;
-    progress.take();
 
     FusedConvolution step{
         conv,
         {x.size(0), conv.weight.size(0), places_along(conv.window.down, x.size(2), false),
          places_along(conv.window.across, x.size(3), false)}};
     const bool recording = needs_gradient({x, conv.weight, conv.bias});
+    progress.take();
+    // As planes, or LibTorch would copy the weights to another layout and their gradient back.
+    if (recording && is_wasteful(step, x.size(3)))
+      return progress.finish({reference(conv, x.contiguous())}, {});
     if (!recording) take_followers(step, progress);
     Int8Convolutions* int8 = progress.runtime.int8;
     if (int8 == nullptr || !int8->run(step, progress)) run(step, recording, progress);
@@ -91,6 +94,22 @@ class ConvolutionStep {
              axis.padding <= axis.dilation * axis.kernel && axis.stride <= size + axis.kernel;
     };
     return fits(conv.window.down, sizes[2]) && fits(conv.window.across, sizes[3]);
+  }
+
+  /// Whether much of a large job would go on the padding beside narrow images, which oneDNN skips.
+  static bool is_wasteful(const FusedConvolution& step, std::int64_t width) {
+    constexpr std::int64_t large = 30'000'000;
+    const kernels::WindowAxis across = step.conv.window.across;
+    const auto [batch, filters, rows, places] = step.sizes;
+    if (across.kernel < 5 || step.conv.groups > 1 ||
+        batch * rows * places * step.conv.weight.numel() < large)
+      return false;
+    std::int64_t inside = 0;
+    for (std::int64_t place = 0; place < places; ++place) {
+      const kernels::Range taps = kernels::portable::taps_inside(across, place, width);
+      inside += taps.end - taps.begin;
+    }
+    return 4 * inside < 3 * places * across.kernel;
   }
 
   static void take_followers(FusedConvolution& step, Progress& progress) {
