@@ -1,9 +1,7 @@
 // One call of Predictor::predict, beside an eager module and a frozen, optimized TorchScript one.
 
-#include <torch/csrc/jit/frontend/tracer.h>
-#include <torch/script.h>
-
 #include "image_networks.hpp"
+#include "tracing.hpp"
 #include "work.hpp"
 
 namespace bench {
@@ -22,18 +20,7 @@ Run scripted(torch::nn::Sequential module, const torch::Tensor& input, bool chan
   if (channels_last) use_channels_last(module);
   module->eval();
   for (torch::Tensor& weight : module->parameters()) weight.requires_grad_(false);
-  torch::jit::Module script{"Twin"};
-  script.register_attribute("training", c10::BoolType::get(), false);
-  const auto graph = torch::jit::tracer::trace(
-                         {input},
-                         [&](const torch::jit::Stack& inputs) {
-                           return torch::jit::Stack{module->forward(inputs[0].toTensor())};
-                         },
-                         [](const torch::Tensor& /*unnamed*/) { return ""; }, true, false, &script)
-                         .first->graph;
-  const c10::QualifiedName method{"Twin.forward"};
-  script.type()->addMethod(script._ivalue()->compilation_unit()->create_function(method, graph));
-  torch::jit::Module frozen = torch::jit::freeze(script);
+  torch::jit::Module frozen = torch::jit::freeze(traced(module, input));
   return [optimized = channels_last ? frozen : torch::jit::optimize_for_inference(frozen),
           input]() mutable {
     const c10::InferenceMode inference;

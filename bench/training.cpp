@@ -4,6 +4,7 @@
 
 #include "image_networks.hpp"
 #include "records.hpp"
+#include "tracing.hpp"
 
 namespace bench {
 namespace {
@@ -103,16 +104,16 @@ Run tuned(const Network& network, const Examples& all, std::int64_t batch_size,
   };
 }
 
+auto shuffled(const Examples& all, std::int64_t batch_size) {
+  return ArrayDataset{NDArray<Cpu>{all.features},
+                      NDArray<Cpu>{all.labels},
+                      {.batch_size = batch_size, .shuffle = true}};
+}
+
 Work epoch(std::string name, const Network& network, const Source& source,
            std::int64_t batch_size) {
   return {.name = std::move(name),
-          .sconce =
-              [=] {
-                const auto [features, labels] = source();
-                return fit(network, ArrayDataset{NDArray<Cpu>{features},
-                                                 NDArray<Cpu>{labels},
-                                                 {.batch_size = batch_size, .shuffle = true}});
-              },
+          .sconce = [=] { return fit(network, shuffled(source(), batch_size)); },
           .plain = [=] { return plain(network, source(), batch_size); },
           .tuned = {[=] { return tuned(network, source(), batch_size); }},
           .tolerance = 0.02,  // Rounding differences grow over an epoch of steps.
@@ -129,6 +130,13 @@ Source random_examples(const std::vector<std::int64_t>& sizes, std::int64_t clas
     set_seed(2);
     return Examples{torch::randn(sizes), torch::randint(classes, {sizes[0]}, torch::kLong)};
   };
+}
+
+/// The same network, which Sconce gets as a TorchScript file.
+Network imported(const Network& network) {
+  const std::filesystem::path file = scratch_folder() / "traced.pt";
+  traced(network.twin(), torch::rand(network.input.sizes())).save(file.string());
+  return {network.input, SequentialBlock{}.add(TorchScript{file}), network.module};
 }
 
 FashionMnist images(std::int64_t batch_size) {
@@ -174,8 +182,11 @@ void add_training(Works& works) {
   };
   add_steps("lenet", lenet(), some_images, 64);
   add_steps("cnn", small_cnn(), some_images, 64);
-  add_steps("resnet18", resnet(18, 128), random_examples({32, 3, 128, 128}, 1000), 16);
-  add_steps("mobilenet_v2", mobilenet(128), random_examples({32, 3, 128, 128}, 1000), 16);
+  const Source photos = random_examples({32, 3, 128, 128}, 1000);
+  add_steps("resnet18", resnet(18, 128), photos, 16);
+  add_steps("mobilenet_v2", mobilenet(128), photos, 16);
+  add_steps("resnet18_script", resnet(18, 128), photos, 16);
+  works.back().sconce = [=] { return fit(imported(resnet(18, 128)), shuffled(photos(), 16)); };
 }
 
 }  // namespace bench
