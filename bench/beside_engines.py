@@ -46,7 +46,7 @@ class Work:
         """The ways to run each. The fastest counts."""
         if self.name.startswith("detect"):
             return {"ultralytics": ["pt", "torchscript"]}
-        if "int8" in self.name:
+        if re.search("int8|script|serve", self.name):
             return {}
         peers = PYTORCH if self.name.startswith("train") else PYTORCH | ENGINES
         if "mlp" in self.name:
@@ -69,6 +69,9 @@ WORKS = [
     Work("detect/yolo11n", "YOLO11n, JPEG to boxes"),
     Work("predict/resnet18_int8/1", "ResNet-18 in int8, batch 1"),
     Work("predict/resnet50_int8/1", "ResNet-50 in int8, batch 1"),
+    Work("train/resnet18_script/16", "ResNet-18 step from TorchScript", 2),
+    Work("serve/mlp/16x1000", "MLP request, 16 clients", 16000),
+    Work("serve/transformer_16x64/16x100", "Transformer request, 16 clients", 1600),
 ]
 
 
