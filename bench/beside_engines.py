@@ -106,6 +106,8 @@ def publish(rows: list[Row]) -> None:
 
 def main(bench: str, pattern: str) -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join([str(HERE), os.environ.get("PYTHONPATH", "")])
+    # Where glibc's limits end up in a long program. Lower ones cost the peers page faults.
+    os.environ.update(MALLOC_MMAP_THRESHOLD_=str(32 << 20), MALLOC_TRIM_THRESHOLD_=str(64 << 20))
     rows: list[Row] = []
     for work in WORKS:
         if re.search(pattern, work.name):

@@ -332,7 +332,8 @@ TEST_CASE("TorchScript is fine-tuned on the fused steps, with its own gradients 
             "Conv2d + BatchNorm + Relu + MaxPool2d ["},
            {"  y = self.conv(x)\n  if self.training:\n    y = torch.hardtanh(y, 0, 6)\n  return y",
             "Conv2d + Relu6 ["},
-           // The fused step would need the output that this changes.
+           // The fused steps would need the values that these change.
+           {"  z = x * 2\n  y = self.norm(self.conv(x)) + z\n  return y * z.relu_()", ""},
            {"  return torch.hardtanh(self.conv(x), 0, 6).mul_(2)", ""},
            // Flags that the code sets.
            {"  self.training = not self.training\n  y = self.learning_norm(self.conv(x))\n"

@@ -17,8 +17,7 @@
 
 namespace sconce::detail {
 
-/// A node whose arguments are all constants or attributes of the `module` if there is one, but for
-/// the first.
+/// A node whose arguments, but for the first, are constants or attributes of a given `module`.
 class ScriptCall {
  public:
   static std::optional<plan::Operation> operation_of(const torch::jit::Node& node,

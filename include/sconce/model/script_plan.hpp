@@ -55,9 +55,9 @@ class ScriptPlan {
     const torch::jit::AliasDb aliases{graph};
     std::vector<Node*> views;
     if (!ignores_layout(*graph->block(), aliases, views)) return nullptr;
-    const auto is_written = [&](Node* call) { return aliases.hasWriters(call->output()); };
+    const auto is_written = [&](const Value* value) { return aliases.hasWriters(value); };
     if (weights == Weights::live &&
-        std::any_of(made->keepers_.begin(), made->keepers_.end(), is_written))
+        std::any_of(made->saved_.begin(), made->saved_.end(), is_written))
       return nullptr;
     for (Node* view : views) {
       view->replaceWithNewSymbol(view->kind() == c10::aten::view ? c10::aten::reshape
@@ -175,7 +175,8 @@ class ScriptPlan {
     const auto is_activation = [](const plan::Operation& part) {
       return std::holds_alternative<plan::Activation>(part.meaning);
     };
-    if (std::any_of(chain.begin(), chain.end(), is_activation)) keepers_.push_back(call);
+    if (std::any_of(chain.begin(), chain.end(), is_activation)) saved_.push_back(call->output());
+    if (addend != nullptr) saved_.push_back(addend);
     chains_.push_back(std::move(chain));
     nodes.back()->output()->replaceAllUsesWith(call->output());
     std::for_each(nodes.rbegin(), nodes.rend(), [](Node* node) { node->destroy(); });
@@ -227,8 +228,8 @@ class ScriptPlan {
   const torch::jit::Module* attributes_ = nullptr;
   std::unique_ptr<torch::jit::Function> forward_;
   std::vector<plan::Operations> chains_;
-  /// The calls that may keep their output for a backward pass, so that nothing may change it.
-  std::vector<Node*> keepers_;
+  /// What the steps, unlike LibTorch, may keep for a backward pass, so that nothing may change it.
+  std::vector<const Value*> saved_;
 };
 
 }  // namespace sconce::detail

@@ -150,8 +150,8 @@ class TorchScript : public detail::ListLayer<TorchScript> {
         outputs);
     if (fused == nullptr) return outputs;
     for (at::Tensor& output : outputs) {
-      // It may be a constant that was worked out once, and the caller is free to change it.
       if (output.requires_grad()) continue;
+      // It may be a constant that was worked out once, and the caller is free to change it.
       if (output.use_count() > 1 || (output.has_storage() && output.storage().use_count() > 1))
         output = output.clone();
     }
