@@ -72,9 +72,12 @@ class PublishedModels(PeerTest):
             forms = {"script": torch.jit.script(net), "trace": torch.jit.trace(net, x)}
             for form in [name, *forms]:
                 with self.subTest(f"{name} {form}"):
-                    forms[form].save(file) if form in forms else torch.save(net.state_dict(), file)
-                    words = ["train", "script" if form in forms else name, file, self.saved(x)]
-                    found = gap(self.arrays_from(*words), exact)
+                    if form in forms:
+                        forms[form].save(file)
+                    else:
+                        torch.save(net.state_dict(), file)
+                    kind = "script" if form in forms else name
+                    found = gap(self.arrays_from("train", kind, file, self.saved(x)), exact)
                     print(name, form, "differs by", found, "and PyTorch's float32 by", own)
                     self.assertLess(found, 2e-2)  # About 5e-5, unless a ReLU tips over.
                     self.assertIn("+ Relu", self.printed)
