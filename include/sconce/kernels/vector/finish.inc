@@ -33,6 +33,14 @@
   }
 }
 
+/// `passed` wherever a ReLU or a ReLU6 let its input through to `output`, and `stopped` elsewhere.
+[[gnu::always_inline]] inline Vec gated(Activation activation, Vec output, Vec passed,
+                                        Vec stopped) {
+  passed = output <= 0 ? stopped : passed;
+  if (activation == Activation::relu6) passed = output >= 6 ? stopped : passed;
+  return passed;
+}
+
 /// Some channels of some consecutive pixels. Only the last vector of a row may be short.
 template <int Rows, int Vectors>
 struct Tile {
@@ -75,7 +83,8 @@ struct Tile {
   [[gnu::always_inline]] void gate(const float* output, Index stride) {
 #pragma GCC unroll 24
     for (int i = 0; i < Rows * Vectors; ++i)
-      at(i) = load(output + i / Vectors * stride + Index{i % Vectors} * lanes) <= 0 ? Vec{} : at(i);
+      at(i) = gated(Activation::relu,
+                    load(output + i / Vectors * stride + Index{i % Vectors} * lanes), at(i), Vec{});
   }
 
   [[gnu::always_inline]] void write(float* to, Index stride, Index rows, Index last) const {
@@ -103,14 +112,6 @@ struct Tile {
     write(to.out + pixel * to.stride + channel, step * to.stride, rows, last);
   }
 };
-
-/// `passed` wherever a ReLU or a ReLU6 let its input through to `output`, and `stopped` elsewhere.
-[[gnu::always_inline]] inline Vec gated(Activation activation, Vec output, Vec passed,
-                                        Vec stopped) {
-  passed = output <= 0 ? stopped : passed;
-  if (activation == Activation::relu6) passed = output >= 6 ? stopped : passed;
-  return passed;
-}
 
 inline void gate(Isa /*isa*/, Activation activation, const float* slope, const float* output,
                  float* out, Range values) {

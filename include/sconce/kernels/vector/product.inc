@@ -96,7 +96,8 @@ inline void pack_transposed(const Matrix& right, const Panel& panel, Vec* to) {
                                            Index count) {
   if (p.bias != nullptr) sum += load(p.bias + column, count);
   if (p.relu) sum = at_least_zero(sum);
-  if (p.gate != nullptr) sum = load(p.gate + row * p.columns + column, count) <= 0 ? Vec{} : sum;
+  if (p.gate != nullptr)
+    sum = gated(Activation::relu, load(p.gate + row * p.columns + column, count), sum, Vec{});
   return sum;
 }
 
